@@ -14,7 +14,7 @@ from tests.ranking.answers import CORRECT
 from tests.write_answers import fill_stubs
 
 STORED = ROOT / "tests/stored"
-ESTIMATOR_COUNTS = {"0.2": 18, "0.3": 7}
+ESTIMATOR_COUNTS = {"0.2": 18, "0.3": 7, "0.3.1": 9}
 IGNORE_VERSION = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
@@ -35,6 +35,9 @@ def test_estimators_give_their_stored_outputs(estimator_cases):
         model, X = case["model"], case["X"]
         for method, expected in case["outputs"].items():
             assert getattr(model, method)(X) == pytest.approx(expected), name
+        if "unseen_X" in case:  # outliers and NaN of kinds that training did not have
+            scores = model.decision_function(case["unseen_X"])
+            assert scores == pytest.approx(case["unseen_scores"]), name
         assert model.score(X, case["y"], **case["metadata"]) == pytest.approx(case["score"]), name
         if "samples" in case:
             assert model.sample([0, 1, 2], 0) == pytest.approx(case["samples"]), name
@@ -66,6 +69,16 @@ def test_keras_models_of_0_2_give_their_stored_outputs(keras, tmp_path):
         assert model.predict_on_batch(expected["X"]) == pytest.approx(expected[name], abs=1e-6)
     evaluation = model.evaluate(expected["X"], expected["y"], batch_size=120, verbose=0)
     assert evaluation == pytest.approx(expected["evaluation"], abs=2e-4)
+
+
+def test_keras_metric_of_0_3_gives_its_stored_result(keras, tmp_path):
+    import tp_ranking.losses  # noqa: F401
+
+    shutil.unpack_archive(STORED / "0.3.1/keras_models.zip", tmp_path)
+    expected = dict(np.load(tmp_path / "expected.npz"))
+    model = keras.saving.load_model(tmp_path / "ranker.keras")
+    evaluation = model.evaluate(expected["X"], expected["y"], batch_size=50, verbose=0)
+    assert evaluation == pytest.approx(expected["evaluation"], abs=1e-5)
 
 
 def test_grading_of_0_2_keeps_its_marks_and_teacher_entries(tmp_path):
