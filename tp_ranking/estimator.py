@@ -109,7 +109,7 @@ class APRanker(BaseAPRanker):
     max_iter : int
         The maximum number of iterations. Each reads X twice.
     units : "robust" or "raw"
-        "robust" divides each column by its scale, and sets bounds for outliers. "raw" does neither.
+        "robust" divides each column by its scale, and splits it at its gaps. "raw" does neither.
     relevant_from : float or None
         The lowest label of a relevant row. By default, any label above 0 is relevant; if y has
         only two labels, the higher one.
@@ -123,10 +123,10 @@ class APRanker(BaseAPRanker):
     units_ : ndarray, shape (features,)
         The scale of each column. That of a constant column is infinite, and its weight is 0.
     outlier_bounds_ : ndarray, shape (2, features)
-        The lower and the upper bound of each column. A value outside them is an outlier.
-    outlier_coef_ : ndarray, shape (3, features)
-        What a low outlier, a high outlier and NaN add to the score, instead of value × `coef_`.
-        One that did not occur in training counts as the column's median.
+        Where each column is split, below and above. It is infinite where training has no gap.
+    outlier_coef_, outlier_slope_ : ndarray, shapes (3, features) and (2, features)
+        A value below or above the bounds adds `outlier_coef_` + value × `outlier_slope_` to the
+        score, instead of value × `coef_`. NaN adds the third row of `outlier_coef_`.
     gap_ : float
         A proven bound on (objective − optimum) / optimum. Only the hinge has one; else NaN.
     relevant_from_ : float or None

@@ -13,12 +13,12 @@ from tp_common.arrays import Array, FloatArray
 from tp_common.frames import convert_data_frame
 from tp_common.validation import check_count, check_positive
 from tp_ranking.engine.optimization.solver import Solver
-from tp_ranking.engine.preprocessing import outliers
+from tp_ranking.engine.piecewise_linear import PiecewiseLinear, check_no_infinity
 from tp_ranking.engine.preprocessing.design_matrix import DesignMatrix
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
 
 LOSSES = ("hinge", "smooth", "ramp")
-# NaN is allowed, and the search for outliers reports infinity.
+# NaN is allowed, and `check_no_infinity` gives the position of an infinity.
 _X_CHECKS = {"accept_sparse": "csr", "dtype": ["float64", "float32"], "ensure_all_finite": False}
 
 
@@ -30,15 +30,18 @@ class LinearAPModel(BaseEstimator):
     units: str
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Restore a pickle, and migrate those of versions 0.1 and 0.2."""
+        """Restore a pickle, and migrate those of versions 0.1 to 0.3."""
         if state.get("units", "auto") == "auto":
             has_default_alpha = state.get("alpha") == "scale" or np.isscalar(state.get("alphas"))
             state["units"] = "robust" if has_default_alpha else "raw"
         if "coef_" in state and "outlier_bounds_" not in state:
             column_count = state["coef_"].size
             state["outlier_bounds_"] = np.full((2, column_count), [[-np.inf], [np.inf]])
-            state["outlier_coef_"] = np.full((len(outliers.KINDS), column_count), np.nan)
-            state["_needs_float64"] = state.pop("_is_far", False)
+            state["outlier_coef_"] = np.full((3, column_count), np.nan)
+        if "coef_" in state:
+            state.setdefault("outlier_slope_", np.zeros_like(state["outlier_bounds_"]))
+        state.pop("_is_far", None)
+        state.pop("_needs_float64", None)
         super().__setstate__(state)
 
     def _check_parameters(self, loss: str, losses: tuple[str, ...] = LOSSES) -> None:
@@ -87,25 +90,23 @@ class LinearAPModel(BaseEstimator):
             gap = "" if math.isnan(result.gap) else f", with a gap of {result.gap:.2g} > tol"
             message = f"stopped after {result.n_iter} iterations at alpha={self.alpha_:.3g}{gap}."
             warnings.warn(f"{message} {advice}", ConvergenceWarning, stacklevel=3)
-        design = solver.design
-        coefficients = design.unscale_weights(result.w)
-        self.coef_, self.outlier_coef_ = design.encoder.split_coefficients(coefficients)
-        self.outlier_bounds_ = design.encoder.bounds
-        self.units_ = design.get_scales()
-        self._needs_float64 = design.has_large_offset
+        function = solver.design.build_function(result.w)
+        self.coef_, self.outlier_bounds_, self.outlier_coef_, self.outlier_slope_ = function
+        self.units_ = solver.design.get_scales()
         self.gap_ = result.gap
         self.n_iter_ = result.n_iter
         self.history_ = {"objective": result.objectives, "lower_bound": result.bounds}
 
-    def _compute_scores(self, X: Any) -> Array:
-        """Return X @ coef_ for a validated X, with `outlier_coef_` in place of outliers' terms."""
-        cells = outliers.find_outlier_cells(X, self.outlier_bounds_)
-        inliers = outliers.replace_cells(X, cells, np.zeros(X.shape[1]))
-        scores = multiply_rows(inliers, self.coef_.ravel(), self._needs_float64)
-        contributions = self.outlier_coef_[cells.kinds, cells.columns]
-        if np.isnan(contributions).any():
-            raise ValueError("X contains NaN, which a model from before version 0.3 cannot score")
-        np.add.at(scores, cells.rows, contributions)
+    def _compute_scores(self, X: Any) -> FloatArray:
+        """Return the score of each row of a validated X."""
+        lines = self.coef_.ravel(), self.outlier_bounds_, self.outlier_coef_, self.outlier_slope_
+        scores = PiecewiseLinear(*lines).compute_scores(X)
+        if not np.isfinite(scores).all():
+            check_no_infinity(X)
+            if np.isnan(self.outlier_coef_).any():
+                raise ValueError("X contains NaN, which a model of version 0.1 or 0.2 cannot score")
+            row = np.isfinite(scores).argmin()
+            raise ValueError(f"the score of row {row} of X overflows float64: rescale X")
         return scores
 
     def __sklearn_tags__(self) -> Any:
@@ -122,12 +123,3 @@ def _are_plain_arrays(X: Any, y: Any) -> bool:
         return False
     has_valid_shapes = X.ndim == 2 and y.shape == (len(X),) and len(X) > 1 and X.size > 0
     return has_valid_shapes and X.dtype in (np.float64, np.float32) and y.dtype.kind in "biu"
-
-
-def multiply_rows(X: Any, coefficients: FloatArray, needs_float64: bool) -> Array:
-    """Return X @ coefficients, in the precision of X unless `needs_float64`."""
-    if not needs_float64:
-        return X @ coefficients.astype(X.dtype)
-    if isinstance(X, np.ndarray):
-        return np.einsum("ij,j->i", X, coefficients)  # unlike @, it converts X in chunks
-    return X @ coefficients

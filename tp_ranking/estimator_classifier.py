@@ -12,7 +12,7 @@ from tp_common.validation import validate_weights
 from tp_ranking.engine.jit import compile_lazily
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
 from tp_ranking.engine.sorting import sort_rows
-from tp_ranking.estimator_base import LinearAPModel, multiply_rows
+from tp_ranking.estimator_base import LinearAPModel
 
 
 class APClassifier(ClassifierMixin, LinearAPModel):
@@ -25,8 +25,8 @@ class APClassifier(ClassifierMixin, LinearAPModel):
     alpha, loss, tol, max_iter, units
         As in `APRanker`.
     pos_label : label or None
-        The class whose Average Precision is optimised. By default it is the rarer one, and the
-        second of `classes_` if they are as common.
+        The class whose Average Precision is optimised. By default it is the one with fewer rows,
+        whatever their weights, and the second of `classes_` if they have as many.
 
     Attributes
     ----------
@@ -34,7 +34,7 @@ class APClassifier(ClassifierMixin, LinearAPModel):
     pos_label_ : label
     coef_, intercept_ : ndarray, shapes (1, features) and (1,)
         As everywhere in scikit-learn, a decision above 0 stands for ``classes_[1]``.
-    alpha_, units_, outlier_bounds_, outlier_coef_, gap_, n_iter_, history_
+    alpha_, units_, outlier_bounds_, outlier_coef_, outlier_slope_, gap_, n_iter_, history_
         As in `APRanker`.
 
     Examples
@@ -75,27 +75,24 @@ class APClassifier(ClassifierMixin, LinearAPModel):
             )
         class_indices = y != self.classes_[0]
         weights = validate_weights(sample_weight, "sample_weight", len(y))
-        positive_index = self._find_positive_class(np.bincount(class_indices, weights, minlength=2))
+        positive_index = self._find_positive_class(np.bincount(class_indices, minlength=2))
         training_set = TrainingSet(X, class_indices == positive_index, sample_weight=weights)
-        solver = self._build_solver(training_set)
-        self._fit_weights(solver, self.loss, self.alpha)
+        self._fit_weights(self._build_solver(training_set), self.loss, self.alpha)
 
-        if solver.design.encoder.indicator_ids.size:
-            scores = self._compute_scores(X)
-        else:  # X has no outlier to search for
-            scores = multiply_rows(X, self.coef_, self._needs_float64)
-        threshold = _find_f1_threshold(scores, training_set.relevant, training_set.repeat_counts)
+        row_weights = np.ones(len(y)) if weights is None else weights
+        threshold = _find_f1_threshold(self._compute_scores(X), training_set.relevant, row_weights)
         sign = 1 if positive_index == 1 else -1
         self.pos_label_ = self.classes_[positive_index]
         self.coef_ = sign * self.coef_[None]
         self.outlier_coef_ *= sign
+        self.outlier_slope_ *= sign
         self.intercept_ = np.array([-sign * threshold])
         return self
 
-    def _find_positive_class(self, class_weights: Array) -> int:
+    def _find_positive_class(self, row_counts: Array) -> int:
         """Return the index in `classes_` of `pos_label`, or else of the rarer class."""
         if self.pos_label is None:
-            return int(class_weights[1] <= class_weights[0])
+            return int(row_counts[1] <= row_counts[0])
         if self.pos_label not in self.classes_.tolist():
             raise ValueError(f"pos_label={self.pos_label!r} is not among {self.classes_.tolist()}")
         return self.classes_.tolist().index(self.pos_label)

@@ -12,7 +12,7 @@ from tp_common.arrays import Array, FloatArray
 from tp_common.validation import check_count, check_positive
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
 from tp_ranking.estimator import BaseAPRanker
-from tp_ranking.estimator_base import LOSSES, multiply_rows
+from tp_ranking.estimator_base import LOSSES
 from tp_ranking.metrics import compute_mean_ap
 
 Split = tuple[Array, Array]
@@ -194,13 +194,11 @@ class _GridSearch:
         for fold, (train_rows, test_rows) in enumerate(self._splits):
             solver = model._build_solver(self._training_set.select_rows(train_rows), is_search=True)
             test = self._training_set.select_rows(test_rows)
-            X_test = solver.design.encoder.transform(test.X)
             for loss, alpha in settings:
                 start = self._latest_weights[fold, loss] if resume else None
                 result = solver.solve(loss, alpha, tol, model.max_iter, start)
                 self._latest_weights[fold, loss] = result.w
-                coefficients = solver.design.unscale_weights(result.w)
-                scores = multiply_rows(X_test, coefficients, solver.design.has_large_offset)
+                scores = solver.design.build_function(result.w).compute_scores(test.X)
                 mean_ap = compute_mean_ap(
                     test.relevant, scores, test.query, test.sample_weight, test.query_weight
                 )

@@ -87,10 +87,12 @@ def test_scores_follow_the_public_attributes(rng, form, estimator_class):
     model = estimator_class().fit(form(X), y)
     X[30, 0], X[31, 2] = 1e7, np.nan  # kinds that training did not see
     lower, upper = model.outlier_bounds_
-    terms = np.select([lower > X, upper < X, np.isnan(X)], model.outlier_coef_, X * model.coef_)
+    below, above = model.outlier_coef_[:2, None] + model.outlier_slope_[:, None] * X
+    choices = [below, above, model.outlier_coef_[2]]
+    terms = np.select([lower > X, upper < X, np.isnan(X)], choices, X * model.coef_)
     expected = terms.sum(axis=1) + getattr(model, "intercept_", 0)
-    np.testing.assert_allclose(model.decision_function(form(X)), expected, atol=0.01)
-    assert lower[1] > 0 and np.ptp(expected) < 100
+    np.testing.assert_allclose(model.decision_function(form(X)), expected, 1e-6, 0.01)
+    assert lower[1] > 0 and np.ptp(expected[:30]) < 100
 
 
 @FOR_EACH_FORMAT

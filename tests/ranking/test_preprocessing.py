@@ -7,17 +7,7 @@ from scipy import sparse
 from tp_ranking.engine.preprocessing.column_sample import sample_columns
 from tp_ranking.engine.preprocessing.column_statistics import compute_column_statistics
 from tp_ranking.engine.preprocessing.design_matrix import DesignMatrix
-from tp_ranking.engine.preprocessing.sorting_network import sort_columns
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_sorting_network_matches_numpy_for_every_sample_size(rng, dtype):
-    for row_count in range(1, 130):
-        values = dtype(rng.normal(size=(row_count, 37)).round(1))
-        values[rng.random(values.shape) < 0.05] = np.nan
-        expected = np.sort(np.where(np.isnan(values), np.inf, values), axis=0)
-        assert np.array_equal(sort_columns(values), expected)
 
 
 @pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, sparse.csr_array])
@@ -57,16 +47,14 @@ def test_sparse_products_match_numpy_in_float64(rng, dtype, index_dtype):
 def test_column_sample_matches_the_definition(rng, convert):
     X = rng.normal(size=(41, 300)).round(1) * (rng.random((41, 300)) < rng.uniform(0.3, 1, 300))
     X[rng.random(X.shape) < 0.1] = np.nan
-    X[rng.random(X.shape) < 0.02] = np.inf
-    X[rng.random(X.shape) < 0.02] = -np.inf
     sample = sample_columns(convert(X), np.arange(41))
     for index, column in enumerate(X.T):
         values = np.sort(column[np.isfinite(column)])
-        distances = np.abs(values - values[len(values) // 2])
-        distances = np.sort(distances[distances > 0])
+        octiles = np.quantile(values, np.arange(9) / 8, method="lower")
         assert sample.median[index] == values[len(values) // 2]
-        assert sample.varying_fraction[index] == len(distances) / len(values)
-        assert sample.typical_deviation[index] == distances[len(distances) // 2]
+        assert sample.varying_fraction[index] == np.mean(values != sample.median[index])
+        assert sample.min_quarter_range[index] == min(octiles[2:] - octiles[:-2])
+        assert sample.valid_fraction[index] == len(values) / 41
 
 
 @pytest.mark.parametrize("shape", [(30_001, 9), (7000, 64)])

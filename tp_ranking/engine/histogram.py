@@ -21,7 +21,7 @@ _MIN_DEVIATION = 1e-290  # keeps the scale finite when all scores are equal
 
 def choose_bin_count(queries: Queries) -> int:
     """Return the number of bins for each class, or 0 unless `queries` is one long list."""
-    length = queries.P[0] + queries.N[0]
+    length = queries.P[0] + queries.N[0] if queries.has_whole_repeats else queries.row_counts[0]
     if len(queries.P) > 1 or length < _MIN_LIST_LENGTH:
         return 0
     return min(int(_BINS_PER_ROOT_LENGTH * math.sqrt(length)), _MAX_BINS)

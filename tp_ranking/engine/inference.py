@@ -11,19 +11,23 @@ SIGIR 2007. A *ranking* is an array of row indices, best first, query after quer
 
 import math
 from functools import cached_property
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from tp_common.arrays import Array, BoolArray, FloatArray, GroupArray, IndexArray
-from tp_ranking.engine import most_violating
+from tp_ranking.engine import continuous_ranking, most_violating
 from tp_ranking.engine.jit import compile_lazily
 from tp_ranking.engine.sorting import sort_rows
 from tp_ranking.engine.vectors import dot
 
 
 class ViolatingRanking(NamedTuple):
-    """A ranking as in `most_violating.py`, with its 1 − AP. The next inference overwrites it."""
+    """A ranking as in `most_violating.py` or `continuous_ranking.py`, with its 1 − AP.
+
+    The next inference overwrites it.
+    """
 
     rows: IndexArray
     offsets: IndexArray
@@ -36,7 +40,8 @@ class Queries:
 
     `repeat_counts` holds the number of times that each row occurs in its query. A query is *usable*
     if it has relevant rows, irrelevant rows and a positive weight. Means are over the usable
-    queries, with `query_fractions` as weights, which sum to 1.
+    queries, with `query_fractions` as weights, which sum to 1. Unless `has_whole_repeats`, the
+    repeats are too many to rank one by one, and `continuous_ranking.py` solves the inference.
 
     Attributes
     ----------
@@ -54,11 +59,13 @@ class Queries:
         query: GroupArray | None = None,
         query_weights: FloatArray | None = None,
         repeat_counts: FloatArray | None = None,
+        has_whole_repeats: bool = True,
     ) -> None:
         if query_weights is None:
             query_weights = np.ones(1 if query is None else int(query.max()) + 1)
         self.relevant = np.require(relevant, np.bool_, ["C", "W"])
         self.query, self.repeat_counts = query, repeat_counts
+        self.has_whole_repeats = has_whole_repeats
         self._blocks = (~self.relevant).astype(np.int32)
         if query is None:
             relevant_count = np.count_nonzero(relevant)
@@ -83,9 +90,13 @@ class Queries:
 
     @cached_property
     def true_weight_norm(self) -> float:
-        """The Euclidean norm of the weights of psi(y*), with one weight per repeat."""
+        """The Euclidean norm of the row weights of psi(y*). Each repeat has 1/P or −1/N."""
         P, N, fractions = self._get_usable_counts()
-        return math.sqrt(fractions**2 @ (1 / P + 1 / N))  # each weight is 1/P or −1/N
+        squared_counts = np.diff(self.block_bounds)
+        if self.repeat_counts is not None:
+            squared_counts = np.bincount(self._blocks, self.repeat_counts**2, len(squared_counts))
+        positive_squares, negative_squares = squared_counts.reshape(-1, 2)[self.is_usable].T
+        return math.sqrt(fractions**2 @ (positive_squares / P / P + negative_squares / N / N))
 
     @cached_property
     def worst_loss(self) -> float:
@@ -94,6 +105,8 @@ class Queries:
 
         P, N, fractions = self._get_usable_counts()
         harmonic_sums = digamma(N + P + 1) - digamma(N + 1)  # of 1 / (N + k), for k = 1..P
+        if not self.has_whole_repeats:
+            harmonic_sums = np.log1p(P / (N + continuous_ranking.RANK_SHIFT))
         return float(fractions @ (N / P * harmonic_sums))
 
     def _get_usable_counts(self) -> tuple[Array, Array, FloatArray]:
@@ -110,9 +123,8 @@ class Queries:
         """Return the row weights of psi(ranking) − psi(y*)."""
         rows, offsets, J, _ = ranking
         weights = np.empty(len(rows))
-        most_violating.fill_inversion_weights(
-            rows, offsets, self.block_bounds, self.query_fractions, J, weights
-        )
+        fill_weights = self._algorithm.fill_inversion_weights
+        fill_weights(rows, offsets, self.block_bounds, self.query_fractions, J, weights)
         return weights
 
     def compute_ramp(self, scores: FloatArray) -> tuple[float, FloatArray]:
@@ -133,10 +145,14 @@ class Queries:
         """Return the most violating ranking."""
         rows, offsets, sorted_scores = self._sort_blocks(scores)
         J, pools = self._buffers[2:]
-        loss = most_violating.solve_isotonic_ranking(
+        loss = self._algorithm.solve_isotonic_ranking(
             sorted_scores, offsets, self.block_bounds, self.query_fractions, J, pools
         )
         return ViolatingRanking(rows, offsets, J, loss)
+
+    @property
+    def _algorithm(self) -> ModuleType:
+        return most_violating if self.has_whole_repeats else continuous_ranking
 
     def reorder_classes(
         self, ranking: ViolatingRanking, values: FloatArray
@@ -164,18 +180,21 @@ class Queries:
         The allocator keeps one large array for reuse. It would return several smaller ones to the
         system, and page faults cost more than the inference.
         """
-        row_count, positive_count = len(self.relevant), int(self.P.sum())
-        buffer = np.empty(4 * (row_count + positive_count) + 1, np.int64)
-        per_row, per_positive = buffer[: 4 * row_count + 1], buffer[4 * row_count + 1 :]
+        row_count = len(self.relevant)
+        pool_count = int(self.P.sum()) if self.has_whole_repeats else 0
+        buffer = np.empty(4 * (row_count + pool_count) + 1, np.int64)
+        per_row, per_pool = buffer[: 4 * row_count + 1], buffer[4 * row_count + 1 :]
         sort_buffer, offsets = per_row[: 3 * row_count].reshape(3, -1), per_row[3 * row_count :]
         offsets[:] = np.arange(row_count + 1)  # final, unless rows are repeated
-        pools = per_positive[positive_count:].view(np.float64).reshape(-1, 3)
-        return sort_buffer, offsets, per_positive[:positive_count], pools
+        if not self.has_whole_repeats:
+            return sort_buffer, offsets, *continuous_ranking.allocate_buffers(self.block_bounds)
+        pools = per_pool[pool_count:].view(np.float64).reshape(-1, 3)
+        return sort_buffer, offsets, per_pool[:pool_count], pools
 
     def compute_psi_weights(self, ranking: IndexArray) -> FloatArray:
         """Return the weights for which psi(X, ranking) = weights @ X, averaged over the queries."""
         weights = np.empty(len(ranking))
-        scales = self.query_fractions / np.maximum(self.P * self.N, 1)
+        scales = self.query_fractions / np.maximum(self.P, 1) / np.maximum(self.N, 1)
         class_sizes = np.column_stack((self.P, self.N))
         _fill_psi_weights(
             ranking,

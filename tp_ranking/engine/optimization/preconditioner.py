@@ -60,7 +60,7 @@ def count_effective_features(design: DesignMatrix) -> float:
 
 def can_estimate_hessian(design: DesignMatrix) -> bool:
     """Return whether X is one dense query with enough rows for a full preconditioner to help."""
-    is_one_dense_query = isinstance(design.X, np.ndarray) and design.training_set.query is None
+    is_one_dense_query = design.is_dense and design.training_set.query is None
     has_few_columns = is_tall(design) and 1 < design.shape[1] <= _MAX_FEATURES
     return is_one_dense_query and has_few_columns and _MIN_RADIUS < design.radius < 1 / _MIN_RADIUS
 

@@ -37,7 +37,7 @@ class Solver:
 
     def __init__(self, design: DesignMatrix, *, is_search: bool = False) -> None:
         self.design, self._queries = design, design.training_set.queries
-        break_even = row_space.estimate_break_even(design.X)
+        break_even = row_space.estimate_break_even(design.shape) if design.is_dense else math.inf
         if break_even < (math.inf if is_search else _MIN_EXPECTED_ITERATIONS):
             design.switch_to_row_space()
         self._hinge_solver = HingeSolver(design, certify=not is_search)
@@ -66,7 +66,9 @@ class Solver:
 
     def _minimise_hinge(self, alpha: float, tol: float, max_iter: int) -> SolverResult:
         """Solve on X, but start again in its row space once that would have been faster."""
-        break_even = row_space.estimate_break_even(self.design.X)
+        break_even = (
+            row_space.estimate_break_even(self.design.shape) if self.design.is_dense else math.inf
+        )
         if 2 * break_even >= max_iter:  # a restart would be left too few iterations
             return self._hinge_solver.solve(alpha, tol, max_iter)
         first = self._hinge_solver.solve(alpha, tol, math.ceil(break_even))

@@ -31,7 +31,8 @@ class ColumnStatistics:
     """Weighted statistics, each of shape (features,). Deviations are from the query's mean.
 
     The variance of a column that contains NaN or infinity is not finite. The minimum and the
-    maximum ignore NaN.
+    maximum ignore NaN. The last two fields describe a sparse X's stored values, whatever their
+    weights; for a dense X, they are 1 and 0.
     """
 
     variance: FloatArray
@@ -39,6 +40,8 @@ class ColumnStatistics:
     mean_squared_offset: FloatArray  # the mean square of the query's mean
     minimum: FloatArray
     maximum: FloatArray
+    nonzero_fraction: FloatArray
+    min_nonzero: FloatArray
 
     def find_constant_columns(self, eps: float) -> BoolArray:
         """Return which columns vary by rounding error only, at the precision `eps`."""
@@ -62,14 +65,18 @@ def compute_column_statistics(
     if isinstance(X, np.ndarray):
         tile_width = _TILE_WIDTH if X.strides[1] <= X.strides[0] else _COLUMN_MAJOR_TILE_WIDTH
         _accumulate_dense(X, rows, ends, row_weights, tile_width, np.empty(_TILE_SIZE), sums)
+        nonzero_fraction, min_nonzero = np.ones(X.shape[1]), np.zeros(X.shape[1])
     else:
         buffer = np.empty(X.shape[1] + 1, np.int64)
         _accumulate_sparse(X.data, X.indices, X.indptr, rows, ends, row_weights, buffer, sums)
-        has_implicit_zero = sums[:, _ENTRY_COUNT] < len(rows)
+        nonzero_fraction, min_nonzero = sums[:, _ENTRY_COUNT] / len(rows), minimum.copy()
+        has_implicit_zero = nonzero_fraction < 1
         np.minimum(minimum, 0, out=minimum, where=has_implicit_zero)
         np.maximum(maximum, 0, out=maximum, where=has_implicit_zero)
     variance, deviation, offset = np.maximum(sums.T[:_MINIMUM], 0, order="C") / row_weights.sum()
-    return ColumnStatistics(variance, deviation, offset, minimum, maximum)
+    return ColumnStatistics(
+        variance, deviation, offset, minimum, maximum, nonzero_fraction, min_nonzero
+    )
 
 
 @register_jitable

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from tp_common import products
 from tp_common.arrays import Array, FloatArray, IndexArray
-from tp_ranking.engine.preprocessing import sparse_products
+from tp_ranking.engine.piecewise_linear import PiecewiseLinear
+from tp_ranking.engine.preprocessing import row_sample, sparse_products
+from tp_ranking.engine.preprocessing.encoded_matrix import EncodedMatrix
 from tp_ranking.engine.preprocessing.measured_matrix import MeasuredMatrix
-from tp_ranking.engine.preprocessing.row_sample import sample_weighted_rows
 from tp_ranking.engine.preprocessing.row_space import RowSpace
 from tp_ranking.engine.preprocessing.scaling import compute_robust_scales
+from tp_ranking.engine.preprocessing.segments import MAIN_SLOPE, Segments
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
 
 _MAX_UNCENTRED_GRAM_RATIO = 10.0  # of the squared offset to the variance
@@ -23,19 +25,19 @@ _MAX_OFFSET_RATIO = {"float32": 30.0, "float64": 1e4}
 
 
 class DesignMatrix:
-    """Represents ``encoder.transform(X) / scales``. Only differences within a query matter.
+    """Represents the features of X, divided by their scales. Only differences in a query matter.
 
     Parameters
     ----------
     training_set : TrainingSet
     robust : bool
-        If False, every scale is 1 and only NaN is encoded.
+        If False, every scale is 1 and no column is split at a gap.
 
     Attributes
     ----------
-    encoder : OutlierEncoder
-    has_large_offset : bool
-        Whether the rows are so far from the origin that their scores need float64.
+    X : ndarray, CSR matrix or EncodedMatrix
+        The features, which are the columns of the training matrix unless it has a gap or NaN.
+    is_dense : bool
     variance : float
         The mean squared distance from a row to its query's mean, over the usable queries.
     column_variances : ndarray
@@ -47,21 +49,26 @@ class DesignMatrix:
     """
 
     def __init__(self, training_set: TrainingSet, robust: bool) -> None:
-        matrix = MeasuredMatrix(training_set)
-        self.encoder, cells = matrix.fit_outlier_encoder(has_bounds=robust)
-        if cells and cells.rows.size:
-            training_set = replace(training_set, X=self.encoder.encode_cells(training_set.X, cells))
-            matrix = MeasuredMatrix(training_set)
-        statistics = matrix.statistics
+        self.training_set, self._matrix = training_set, MeasuredMatrix(training_set)
+        self._segments = segments = Segments.fit(self._matrix, split_at_gaps=robust)
+        self.X: Any = self._matrix.X
+        self.is_dense = isinstance(self.X, np.ndarray)
+        statistics, varying_fraction = self._matrix.statistics, segments.varying_fraction
+        self._main_features: IndexArray | slice = slice(None)
+        if not segments.are_linear:
+            self.X = EncodedMatrix(self.X, segments)
+            statistics = self.X.compute_statistics(self._matrix)
+            self._main_features = np.flatnonzero(self.X.kinds == MAIN_SLOPE)
+            varying_fraction = np.ones(self.X.shape[1])  # the other features keep their own scales
+            varying_fraction[self._main_features] = segments.varying_fraction
         if not np.isfinite(statistics.variance + statistics.mean_squared_offset).all():
             raise ValueError("X contains values too large to square: rescale it")
 
-        self.training_set, self._matrix, self.X = training_set, matrix, matrix.X
         self.eps = float(np.finfo(self.X.dtype).eps)
         is_constant = statistics.find_constant_columns(self.eps)
         self._scales = np.ones(self.X.shape[1])
         if robust:
-            self._scales = compute_robust_scales(matrix.sample, statistics, is_constant)
+            self._scales = compute_robust_scales(statistics, varying_fraction, is_constant)
         self._multipliers = 1 / self._scales
         self.column_variances = np.where(is_constant, 0, statistics.variance) * self._multipliers**2
         self.variance = float(self.column_variances.sum())
@@ -70,13 +77,13 @@ class DesignMatrix:
         # Dense rows are then centred on one row of their query. Sparse rows would become dense.
         squared_offset = float(statistics.mean_squared_offset @ self._multipliers**2)
         max_ratio = _MAX_OFFSET_RATIO[self.X.dtype.name]
-        self.has_large_offset = squared_offset > max_ratio**2 * self.variance
+        has_large_offset = squared_offset > max_ratio**2 * self.variance
         self._origin_rows: IndexArray | None = None
         self._row_space: RowSpace | None = None
         self._squared_offset = squared_offset
-        if self.has_large_offset and isinstance(self.X, np.ndarray):
+        if has_large_offset and isinstance(self.X, np.ndarray):
             self._origin_rows, squared_offset = _find_origin_rows(training_set), 0.0
-        if not isinstance(self.X, np.ndarray):  # `sparse_products` always computes in float64
+        if not isinstance(self.X, np.ndarray):  # the other products always compute in float64
             self.eps = float(np.finfo(np.float64).eps)
         self.radius = math.sqrt(squared_offset + self.variance)
 
@@ -96,18 +103,28 @@ class DesignMatrix:
         return self.X.shape
 
     def unscale_weights(self, w: FloatArray) -> FloatArray:
-        """Return the coefficients that give the same scores on the encoded X as `w` gives here."""
+        """Return the weights of the unscaled features that correspond to `w`."""
         if self._row_space:
             w = self._row_space.expand_weights(w)
-        return self._matrix.expand_columns(w / self._scales, 0.0)
+        return w / self._scales
+
+    def build_function(self, w: FloatArray) -> PiecewiseLinear:
+        """Return the function that gives unencoded rows the scores that `w` gives here."""
+        function = self._segments.build_function(self.unscale_weights(w))
+        if not self._segments.are_linear:
+            self._segments.extend_main_lines(function)
+        fill_values = 0.0, [[-np.inf], [np.inf]], 0.0, 0.0
+        return PiecewiseLinear(*map(self._matrix.expand_columns, function, fill_values))
 
     def get_scales(self) -> FloatArray:
-        """Return the scale of each original column, which is infinite for a constant one."""
-        return self._matrix.expand_columns(self._scales, np.inf)[: len(self.encoder.medians)]
+        """Return the scale of each column's main segment, which is infinite for a constant one."""
+        return self._matrix.expand_columns(self._scales[self._main_features], np.inf)
 
     def compute_scores(self, w: FloatArray) -> FloatArray:
         """Return X @ w, up to a constant for each query."""
-        if not isinstance(self.X, np.ndarray):
+        if isinstance(self.X, EncodedMatrix):
+            return self.X.compute_scores(w * self._multipliers)
+        if not self.is_dense:
             return sparse_products.compute_scores(self.X, w * self._multipliers)
         coefficients = (w * self._multipliers).astype(self.X.dtype, copy=False)
         if self._origin_rows is None:
@@ -119,7 +136,9 @@ class DesignMatrix:
 
     def sum_weighted_rows(self, row_weights: Array) -> FloatArray:
         """Return row_weights @ X, for weights that sum to zero in each query."""
-        if not isinstance(self.X, np.ndarray):
+        if isinstance(self.X, EncodedMatrix):
+            return self.X.sum_weighted_rows(row_weights) * self._multipliers
+        if not self.is_dense:
             return sparse_products.sum_weighted_rows(self.X, row_weights) * self._multipliers
         row_weights = row_weights.astype(self.X.dtype, copy=False)
         if self._origin_rows is None:
@@ -134,17 +153,21 @@ class DesignMatrix:
 
         SᵀS estimates the sum of weight × z zᵀ, where z is a row minus the medians, followed by 1.
         """
-        row_count, column_count = self.shape
-        interval = row_weights.sum() / max_count if max_count < row_count else 0.0
-        sample = np.empty((min(max_count, row_count), column_count + 1), self.X.dtype)
-        origin = self._matrix.sample.median.astype(sample.dtype)
-        multipliers = self._multipliers.astype(sample.dtype)
-        count = sample_weighted_rows(self.X, origin, multipliers, row_weights, interval, sample)
-        return sample[:count]
+        rows, weights = row_sample.select_weighted_rows(row_weights, max_count)
+        X, origin, column_count = self.X, self._segments.median, self.shape[1]
+        sample = np.empty((len(rows), column_count + 1), X.dtype)
+        if isinstance(X, EncodedMatrix):  # its features are already centred
+            X.copy_rows(rows, out=sample)
+            X, rows, origin = sample, np.arange(len(rows)), np.zeros(column_count)
+        origin, multipliers = origin.astype(X.dtype), self._multipliers.astype(X.dtype)
+        row_sample.fill_weighted_rows(X, rows, weights, origin, multipliers, sample)
+        return sample
 
     def copy_rows(self, rows: IndexArray) -> Array:
         """Return the scaled `rows`, for a dense X."""
-        if self._origin_rows is None and self.X.flags.c_contiguous:
+        if isinstance(self.X, EncodedMatrix):
+            selected = self.X.copy_rows(rows)
+        elif self._origin_rows is None and self.X.flags.c_contiguous:
             selected = self.X.take(rows, axis=0)  # faster than indexing
         else:
             selected = self._centre_rows(rows)
@@ -165,7 +188,7 @@ class DesignMatrix:
 
 def _find_origin_rows(training_set: TrainingSet) -> IndexArray:
     """Return, for each row, its query's first row of non-zero weight; one index for one query."""
-    rows, ends = training_set.sort_by_query()
+    rows, ends = training_set.rows_by_query
     weighted_positions = np.flatnonzero(training_set.repeat_counts[rows])
     starts = np.r_[0, ends[:-1]]
     first = np.searchsorted(weighted_positions, starts).clip(max=len(weighted_positions) - 1)

@@ -7,9 +7,12 @@ import numpy as np
 
 from tp_common.arrays import Array, FloatArray, IndexArray
 from tp_ranking.engine.jit import compile_lazily
-from tp_ranking.engine.preprocessing import outliers
+from tp_ranking.engine.piecewise_linear import check_no_infinity
 from tp_ranking.engine.preprocessing.column_sample import ColumnSample, sample_columns
-from tp_ranking.engine.preprocessing.column_statistics import compute_column_statistics
+from tp_ranking.engine.preprocessing.column_statistics import (
+    ColumnStatistics,
+    compute_column_statistics,
+)
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
 
 _SAMPLE_ROWS = 128  # for the order statistics
@@ -21,43 +24,27 @@ class MeasuredMatrix:
     def __init__(self, training_set: TrainingSet) -> None:
         self.training_set = training_set
         self.X, self._kept_columns = _drop_empty_columns(training_set.X)
-        rows, ends = training_set.sort_by_query()
-        row_weights = training_set.compute_statistics_weights()
-        self.statistics = compute_column_statistics(self.X, rows, ends, row_weights)
+        self.statistics = measure_columns(self.X, training_set)
+        if not np.isfinite(self.statistics.variance).all():
+            check_no_infinity(training_set.X)
 
     @cached_property
     def sample(self) -> ColumnSample:
         return sample_columns(self.X, self.training_set.sample_usable_rows(_SAMPLE_ROWS))
 
-    def expand_columns(self, values: FloatArray, fill_value: float) -> FloatArray:
-        """Return one value per original column, with `fill_value` for the dropped ones."""
+    def expand_columns(self, values: FloatArray, fill_value: Any) -> FloatArray:
+        """Return `values` with one index of the last axis per original column."""
         if self._kept_columns is None:
             return values
-        expanded = np.full(self.training_set.X.shape[1], fill_value)
-        expanded[self._kept_columns] = values
+        expanded = np.full((*values.shape[:-1], self.training_set.X.shape[1]), fill_value)
+        expanded[..., self._kept_columns] = values
         return expanded
 
-    def fit_outlier_encoder(
-        self, has_bounds: bool
-    ) -> tuple[outliers.OutlierEncoder, outliers.OutlierCells | None]:
-        """Return the encoder of the outliers, or without bounds of NaN only, and those cells."""
-        statistics = self.statistics
-        lower, upper = np.full((2, self.X.shape[1]), [[-np.inf], [np.inf]])
-        if has_bounds:
-            is_usable = self.training_set.usable_counts > 0
-            lower, upper = outliers.compute_outlier_bounds(
-                self.X, is_usable, self.sample, statistics
-            )
-        bounds = np.array([self.expand_columns(lower, -np.inf), self.expand_columns(upper, np.inf)])
 
-        is_clean = (statistics.minimum >= lower) & (statistics.maximum <= upper)
-        cells, indicator_ids = None, np.empty(0, np.int64)
-        if not (is_clean & np.isfinite(statistics.variance)).all():
-            cells = outliers.find_outlier_cells(self.training_set.X, bounds)
-            cell_ids = outliers.compute_indicator_ids(cells, bounds.shape[1])
-            indicator_ids = np.flatnonzero(np.bincount(cell_ids))
-        medians = self.expand_columns(self.sample.median, 0.0)
-        return outliers.OutlierEncoder(bounds, medians, indicator_ids), cells
+def measure_columns(X: Any, training_set: TrainingSet) -> ColumnStatistics:
+    """Return the statistics of a matrix that has the rows of `training_set`."""
+    rows, ends = training_set.rows_by_query
+    return compute_column_statistics(X, rows, ends, training_set.compute_statistics_weights())
 
 
 def _drop_empty_columns(X: Any) -> tuple[Any, IndexArray | None]:

@@ -7,11 +7,12 @@ on the square matrix L, and w = Xᵀ L⁻ᵀ v.
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from tp_common.arrays import Array, FloatArray, IndexArray
+from tp_common.arrays import FloatArray, IndexArray
 
 _MIN_COLUMNS_PER_ROW = 2
 _MAX_ROWS = 4000  # with more, X Xᵀ costs more than the products that it saves
@@ -21,11 +22,11 @@ _MIN_ENTRIES = 2**19  # products with a smaller X cost little
 _JITTER = 1e-13  # relative to the trace; keeps X Xᵀ positive definite when rows are dependent
 
 
-def estimate_break_even(X: Array) -> float:
+def estimate_break_even(shape: tuple[int, int]) -> float:
     """Return the number of iterations from which the row space saves time, which may be inf."""
-    row_count, column_count = X.shape
+    row_count, column_count = shape
     is_wide = row_count <= _MAX_ROWS and column_count >= _MIN_COLUMNS_PER_ROW * row_count
-    if isinstance(X, np.ndarray) and is_wide and X.size > _MIN_ENTRIES:
+    if is_wide and row_count * column_count > _MIN_ENTRIES:
         return row_count / _ROWS_PER_ITERATION
     return math.inf
 
@@ -33,12 +34,12 @@ def estimate_break_even(X: Array) -> float:
 class RowSpace:
     """The row space of ``(X − X[origin_rows]) × multipliers``. `factor` is L, in float64.
 
-    Without `origin_rows`, the rows are not centred.
+    X is an array or an `EncodedMatrix`. Without `origin_rows`, the rows are not centred.
     """
 
-    def __init__(self, X: Array, origin_rows: IndexArray | None, multipliers: FloatArray) -> None:
+    def __init__(self, X: Any, origin_rows: IndexArray | None, multipliers: FloatArray) -> None:
         self._X, self._origin_rows, self._multipliers = X, origin_rows, multipliers
-        gram = np.zeros((len(X), len(X)))
+        gram = np.zeros((X.shape[0], X.shape[0]))
         for chunk in self._iterate_chunks():
             gram += chunk @ chunk.T
         gram[np.diag_indices_from(gram)] += _JITTER * np.trace(gram) or 1.0
@@ -47,16 +48,18 @@ class RowSpace:
     def expand_weights(self, v: FloatArray) -> FloatArray:
         """Return the weights, one per column of X, that correspond to `v`."""
         row_weights = solve_triangular(self.factor, v, lower=True, trans="T", check_finite=False)
-        if self._origin_rows is None and self._X.dtype == np.float64:
+        is_float64_array = isinstance(self._X, np.ndarray) and self._X.dtype == np.float64
+        if self._origin_rows is None and is_float64_array:
             return row_weights @ self._X * self._multipliers
         return np.concatenate([row_weights @ chunk for chunk in self._iterate_chunks()])
 
     def _iterate_chunks(self) -> Iterator[FloatArray]:
         """Yield consecutive columns of the matrix. Each chunk overwrites the previous one."""
-        buffer = np.empty((len(self._X), _CHUNK_ENTRIES // len(self._X)))
-        for start in range(0, self._X.shape[1], buffer.shape[1]):
+        X = self._X
+        buffer = np.empty((X.shape[0], _CHUNK_ENTRIES // X.shape[0]))
+        for start in range(0, X.shape[1], buffer.shape[1]):
             columns = slice(start, start + buffer.shape[1])
-            values = self._X[:, columns]
+            values = X[:, columns] if isinstance(X, np.ndarray) else X.copy_columns(columns)
             chunk = buffer[:, : values.shape[1]]
             if self._origin_rows is not None:
                 values = np.subtract(values, values[self._origin_rows], chunk, dtype=np.float64)

@@ -3,28 +3,28 @@
 import numpy as np
 
 from tp_common.arrays import BoolArray, FloatArray
-from tp_ranking.engine.preprocessing.column_sample import ColumnSample
 from tp_ranking.engine.preprocessing.column_statistics import ColumnStatistics
 
 _RARE_FRACTION = 0.25  # a column is rare if fewer of its values differ from its median
+_MIN_RARE_COLUMNS = 50  # so many are words or pixels in one unit, and not the columns of a table
 _MAX_SHARED_RATIO = 8.0  # rare columns within this ratio of their median scale share that scale
 
 
 def compute_robust_scales(
-    sample: ColumnSample, statistics: ColumnStatistics, is_constant: BoolArray
+    statistics: ColumnStatistics, varying_fraction: FloatArray, is_constant: BoolArray
 ) -> FloatArray:
     """Return each column's variance over its mean absolute deviation; infinity if it is constant.
 
     That is 1.25 standard deviations for a normal column. Unlike the standard deviation, it is the
     same for every 0/1 column, so a rare word or pixel is not amplified. The estimate is noisy for
-    rare columns, so those of similar scale share their median.
+    rare columns, so if there are many, those of similar scale share their median.
     """
     varies = ~is_constant
     scales = np.full(len(varies), np.inf)
     scales[varies] = statistics.variance[varies] / statistics.mean_absolute_deviation[varies]
 
-    is_rare = varies & (sample.varying_fraction < _RARE_FRACTION)
-    if is_rare.any():
+    is_rare = varies & (varying_fraction < _RARE_FRACTION)
+    if is_rare.sum() >= _MIN_RARE_COLUMNS:
         rare_scales = scales[is_rare]
         middle = len(rare_scales) // 2
         shared_scale = np.partition(rare_scales, middle)[middle]

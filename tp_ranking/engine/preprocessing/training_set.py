@@ -9,16 +9,16 @@ import numpy as np
 from tp_common.arrays import BoolArray, FloatArray, GroupArray, IndexArray
 from tp_ranking.engine.inference import Queries
 
-_MEAN_REPEAT_COUNT = 16  # fractional weights are rounded to 1/16 of their mean
-_MIN_REPEAT_BUDGET = 2**16  # in total, so that a small training set is rounded more finely
+_MAX_MEAN_REPEATS, _MIN_REPEAT_BUDGET = 16, 2**16  # whole weights within either are exact repeats
+_SCALED_TOTAL = 2.0**50  # of fractional weights; float64 adds integers exactly up to 2**53
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     """A dense or CSR matrix X, and the other inputs of a fit, each of shape (rows,).
 
-    A sample weight is a number of repeats of its row. The hinge is exact only for whole rows, so
-    fractional weights are scaled up and rounded.
+    A sample weight is a number of repeats of its row. Fractional weights are scaled up to so many
+    repeats that rounding them has no effect.
     """
 
     X: Any
@@ -33,17 +33,29 @@ class TrainingSet:
         weights = self.sample_weight
         if weights is None:
             return np.ones(len(self.relevant))
-        budget = max(_MEAN_REPEAT_COUNT * len(weights), _MIN_REPEAT_BUDGET)
-        if weights.sum() <= budget and (weights == np.floor(weights)).all():
+        is_whole = weights.max() <= _SCALED_TOTAL / len(weights) and not (weights % 1).any()
+        if is_whole and weights.sum() <= self._repeat_budget:
             return weights
         if np.ptp(weights[weights > 0]) == 0:
             return (weights > 0).astype(np.float64)
-        return np.ceil(weights / weights.sum() * budget - 0.5).clip(min=weights > 0)
+        if is_whole:
+            return weights
+        fractions = weights / weights.max()
+        return np.ceil(fractions * (_SCALED_TOTAL / fractions.sum())).clip(min=weights > 0)
+
+    @property
+    def _repeat_budget(self) -> int:
+        return max(_MAX_MEAN_REPEATS * len(self.relevant), _MIN_REPEAT_BUDGET)
+
+    @cached_property
+    def has_whole_repeats(self) -> bool:
+        """Whether the repeats are so few that each is a sample, and is ranked on its own."""
+        return self.sample_weight is None or self.repeat_counts.sum() <= self._repeat_budget
 
     @cached_property
     def repeats_per_sample(self) -> float:
-        """How many repeats represent one sample: 1 unless the weights were scaled up."""
-        if self.sample_weight is None or self.repeat_counts is self.sample_weight:
+        """How many repeats represent one sample."""
+        if self.has_whole_repeats:
             return 1.0
         return float(self.repeat_counts.sum() / np.count_nonzero(self.repeat_counts))
 
@@ -56,7 +68,9 @@ class TrainingSet:
             query_weights = np.empty(int(self.query.max()) + 1)
             query_weights[self.query] = self.query_weight
         repeat_counts = self.repeat_counts if has_repeats else None
-        return Queries(self.relevant, self.query, query_weights, repeat_counts)
+        return Queries(
+            self.relevant, self.query, query_weights, repeat_counts, self.has_whole_repeats
+        )
 
     @cached_property
     def usable_counts(self) -> FloatArray:
@@ -64,6 +78,13 @@ class TrainingSet:
         if self.query is None:
             return self.repeat_counts
         return self.repeat_counts * self.queries.is_usable[self.query]
+
+    @cached_property
+    def usable_rows(self) -> IndexArray:
+        """The indices of the rows that affect the loss."""
+        if self.query is None and self.sample_weight is None:
+            return self.rows_by_query[0]
+        return np.flatnonzero(self.usable_counts)
 
     def sample_usable_rows(self, max_count: int) -> IndexArray:
         """Return at most `max_count` row indices, evenly spaced among the usable repeats."""
@@ -79,8 +100,9 @@ class TrainingSet:
             return self.usable_counts
         return self.usable_counts * self.query_weight
 
-    def sort_by_query(self) -> tuple[IndexArray, IndexArray]:
-        """Return the row indices sorted by query, and the position at which each query ends."""
+    @cached_property
+    def rows_by_query(self) -> tuple[IndexArray, IndexArray]:
+        """The row indices sorted by query, and the position at which each query ends."""
         if self.query is None:
             return np.arange(len(self.relevant)), np.array([len(self.relevant)])
         return np.argsort(self.query, kind="stable"), np.cumsum(np.bincount(self.query))
