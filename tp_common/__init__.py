@@ -1,3 +1,3 @@
 """Code that both labs share: datasets, backends, logistic regression, reports, the checker."""
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"

@@ -42,6 +42,8 @@ def _convert_column(column: Any) -> FloatArray:
         unit = "timedelta64[us]" if dtype == nw.Duration else "datetime64[us]"
         times = column.to_numpy().astype(unit)
         return (times - np.zeros((), unit)) / np.timedelta64(1, "s")
+    if dtype == nw.Unknown and column.null_count() == len(column):  # None alone has no type
+        return np.full(len(column), np.nan)
     if dtype.is_numeric() or dtype == nw.Boolean:
         return column.cast(nw.Float64).to_numpy()
     raise ValueError(

@@ -9,9 +9,8 @@ from keras import ops
 
 from tp_common.backend import get_widest_float
 from tp_common.validation import check_count, validate_numbers
-from tp_ranking.engine.keras_ops import average_precision, hinge
-from tp_ranking.engine.keras_ops.average_precision import ScoreTable
-from tp_ranking.engine.keras_ops.list_batch import build_list_batch
+from tp_ranking.engine.keras_ops import curve, hinge, stored_curve
+from tp_ranking.engine.keras_ops.list_batch import build_list_batch, gather_from_replicas
 from tp_ranking.engine.keras_ops.segments import Tensor
 
 
@@ -88,7 +87,8 @@ class AveragePrecision(keras.metrics.Metric):
     """Mean Average Precision, for the shapes and labels that `AveragePrecisionLoss` takes.
 
     It depends only on the order of the scores. Equal scores share one threshold, and a list with no
-    relevant item scores 0.
+    relevant item scores 0. The result is NaN if a score or a label is, or if no item of the whole
+    evaluation is irrelevant, as with labels 1 and 2 and the default `relevant_from`.
 
     With one score per sample, or with `multi_label`, a list spans all batches and `sample_weight`
     weights its items. The result is exact up to 1,048,575 distinct scores, which several labels
@@ -122,57 +122,56 @@ class AveragePrecision(keras.metrics.Metric):
         self.k = None if k is None else check_count(k, "k", minimum=1)
         self._direction = "up"  # tells EarlyStopping and ModelCheckpoint that higher is better
         self._state_dtype = get_widest_float()
-        self._ap_sum = self._add_zeros((), self._state_dtype)
-        self._list_weight_sum = self._add_zeros((), self._state_dtype)
-        self._has_table = False
+        self._ap_sum, self._list_weight_sum = self._add_zeros(()), self._add_zeros(())
+        self._negative_count, self._invalid_count = self._add_zeros(()), self._add_zeros(())
+        self._point_counts: Any = None  # the first batch gives the number of lists
 
-    def _add_zeros(self, shape: tuple[int, ...], dtype: str) -> Any:
-        return self.add_variable(shape, "zeros", dtype=dtype)
+    def _add_zeros(self, shape: tuple[int, ...]) -> Any:
+        return self.add_variable(shape, "zeros", dtype=self._state_dtype)
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
         dtype = self._state_dtype
         batch = build_list_batch(y_true, y_pred, self.relevant_from, self.multi_label, dtype)
         scores, is_invalid = batch.mask_scores(is_valid=ops.logical_not(ops.isnan(batch.scores)))
-        lowest_score = float(np.finfo(dtype).min)  # −inf is reserved for empty entries
+        lowest_score = float(np.finfo(dtype).min)  # −inf is reserved for items of weight 0
         scores = ops.where(scores < lowest_score, lowest_score, scores)
-        item_weights = batch.validate_item_weights(
-            sample_weight if batch.lists_span_batches else None
-        )
-        items = average_precision.sort_items(scores, batch.positive, item_weights)
-
         if batch.lists_span_batches:
-            self._extend_lists(items)
+            weights = batch.validate_item_weights(sample_weight)
+            items = scores, ops.cast(batch.positive, dtype), weights
+            self._extend_lists(curve.sort_batch(*map(gather_from_replicas, items)))
         else:
-            table = average_precision.merge_ties(items)
-            aps = average_precision.compute_average_precisions(table, self.k)
+            is_item = batch.validate_item_weights(None)
             list_weights = batch.validate_list_weights(sample_weight)
+            points = curve.sort_batch(scores, ops.cast(batch.positive, dtype), is_item)
+            aps = curve.compute_average_precisions(curve.build_curve(points), self.k)
             self._ap_sum.assign_add(ops.sum(list_weights * aps))
             self._list_weight_sum.assign_add(ops.sum(list_weights))
-        # Once NaN, the sum stays so until `reset_state`.
-        self._ap_sum.assign(ops.where(ops.any(is_invalid), math.nan, self._ap_sum.value))
+            weights = list_weights[:, None]
+        is_negative = ops.logical_and(batch.negative, weights > 0)
+        self._negative_count.assign_add(ops.sum(ops.cast(is_negative, dtype)))
+        self._invalid_count.assign_add(ops.sum(ops.cast(is_invalid, dtype)))
 
-    def _extend_lists(self, batch: ScoreTable) -> None:
-        """Merge `batch` into the stored lists, and store the sum of their APs."""
-        if not self._has_table:
-            shapes = average_precision.list_chunk_shapes(batch.scores.shape[0])
-            self._chunks = [
-                self._add_zeros(shape, self._state_dtype) for shape in shapes for _ in batch
-            ]
-            self._entry_count = self._add_zeros((), "int32")
-            self._has_table = True
-        chunks, entry_count, aps = average_precision.update_table(
-            list(map(ops.convert_to_tensor, self._chunks)), self._entry_count.value, batch, self.k
-        )
+    def _extend_lists(self, points: Tensor) -> None:
+        """Add a batch's `points` to the stored curves, and store the sum of their APs."""
+        if self._point_counts is None:
+            self._chunks = list(
+                map(self._add_zeros, stored_curve.list_chunk_shapes(points.shape[0]))
+            )
+            # A float, because TensorFlow keeps an int32 variable on the CPU, and XLA refuses that.
+            self._point_counts = self._add_zeros((points.shape[0], 1))
+        chunks = list(map(ops.convert_to_tensor, self._chunks))
+        counts = ops.cast(self._point_counts.value, "int32")
+        counts, aps, *chunks = stored_curve.update_chunks(chunks, counts, points, self.k)
         for variable, chunk in zip(self._chunks, chunks, strict=True):
             variable.assign(chunk)
-        self._entry_count.assign(entry_count)
-        self._ap_sum.assign(ops.where(ops.isnan(self._ap_sum.value), math.nan, ops.sum(aps)))
-        has_item = ScoreTable(*chunks[: len(batch)]).weights[:, 0] > 0
-        self._list_weight_sum.assign(ops.sum(ops.cast(has_item, self._state_dtype)))
+        self._point_counts.assign(ops.cast(counts, self._state_dtype))
+        self._ap_sum.assign(ops.sum(aps))
+        self._list_weight_sum.assign(ops.sum(ops.cast(counts > 0, self._state_dtype)))
 
     def result(self) -> Tensor:
         mean_ap = ops.divide_no_nan(self._ap_sum.value, self._list_weight_sum.value)
-        return ops.cast(mean_ap, self.dtype)
+        is_defined = ops.logical_and(self._negative_count.value > 0, self._invalid_count.value == 0)
+        return ops.cast(ops.where(is_defined, mean_ap, math.nan), self.dtype)
 
     def get_config(self) -> dict[str, Any]:
         parameters = {"relevant_from": self.relevant_from, "multi_label": self.multi_label}

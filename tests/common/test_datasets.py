@@ -327,3 +327,42 @@ def test_the_one_header_without_a_number_names_the_label(tmp_path):
         (tmp_path / f"{part}.csv").write_text("p0,p1,p2,p3,character\n1,2,3,4,7\n5,6,7,8,9\n")
     data = load_dataset(str(tmp_path))
     assert data.x_train.tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]] and list(data.y_train) == [7, 9]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "white"),
+    [
+        ("png", np.uint16(65535)),
+        ("tif", np.uint16(65535)),
+        ("pgm", np.uint16(65535)),
+        ("tif", np.float32(1)),
+    ],
+)
+def test_each_image_is_scaled_by_its_own_bit_depth(tmp_path, rng, suffix, white):
+    from PIL import Image
+
+    images = rng.integers(256, size=(12, 4, 4), dtype=np.uint8)
+    for split in ("train", "test"):
+        for index, image in enumerate(images):
+            (directory := tmp_path / split / str(index // 6)).mkdir(parents=True, exist_ok=True)
+            pixels = image if index % 3 else (image / 255 * white).astype(white.dtype)
+            Image.fromarray(pixels).save(directory / f"{index:02}.{suffix}")
+    np.testing.assert_allclose(
+        load_dataset(str(tmp_path)).x_train, images.reshape(12, 16), atol=0.01
+    )
+
+
+@pytest.mark.parametrize("corner", [[0], [0] * 99 + [7], [0.25, 0.5], range(256)])
+@pytest.mark.parametrize("labels", [[0, 1, 2], ["cat", "dog"]])
+def test_label_in_the_last_column_without_a_header_is_reported(tmp_path, rng, corner, labels):
+    rows = zip(
+        np.resize(corner, 300),
+        rng.integers(256, size=(300, 3)),
+        np.resize(labels, 300),
+        strict=True,
+    )
+    text = "".join(f"{first},{a},{b},{c},{label}\n" for first, (a, b, c), label in rows)
+    for split in ("train", "test"):
+        (tmp_path / f"{split}.csv").write_text(text)
+    with pytest.raises(UserError, match="label column is the first, but only the last"):
+        load_dataset(str(tmp_path))

@@ -68,3 +68,15 @@ def test_missing_values_are_learnt_or_named(kind, table, missing):
     else:
         with pytest.raises(ValueError, match="'town'"):
             kind().fit(frame, y)
+
+
+@pytest.mark.parametrize("build_frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_of_none_alone_is_missing(rng, kind, build_frame):
+    X = rng.normal(size=(50, 2))
+    model = kind().fit(build_frame({"a": X[:, 0], "b": X[:, 1]}), X[:, 0] > 0)
+    with_none, with_nan = (build_frame({"a": [value], "b": [1.0]}) for value in (None, np.nan))
+    if kind in (APRanker, APClassifier):
+        assert model.decision_function(with_none) == model.decision_function(with_nan)
+    else:
+        with pytest.raises(ValueError, match="NaN in the columns"):
+            model.predict(with_none)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from tests.helpers import draw_binary_labels
+from tests.helpers import draw_binary_labels, run_python
 from tp_ranking import RankingOutput, SRanking, reference
 from tp_ranking.engine.inference import Queries
 from tp_ranking.metrics import mean_average_precision
@@ -143,7 +143,8 @@ def test_labels_are_relevant_from_the_threshold(loss, rng, codes, relevant_from,
 @pytest.mark.parametrize("labels", [[1, 1, -1, -1], [0.05, 0.95, -1, -1], [1, 2, 1, -1]])
 def test_negative_labels_are_padding_without_any_zero(loss, metric, labels):
     scores = [-2.0, -1.0, 0.0, 0.0]
-    assert float(loss([labels], [scores])) == 0 and float(metric([labels], [scores])) == 1
+    assert float(loss([labels], [scores])) == 0
+    assert float(metric([labels, [1, 0, -1, -1]], [scores, [1, 0, 5, 5]])) == 1
 
 
 def test_a_list_does_not_depend_on_its_batch_or_its_padding(loss, metric, rng):
@@ -265,3 +266,65 @@ def test_the_metric_on_lists_is_their_mean_ap(metric, rng):
     assert float(metric.result()) == pytest.approx(expected)
     metric.reset_state()
     assert np.isnan(float(metric([1, 0], [np.nan, 0])))
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 1, 2], [[1, -1], [-1, 1]]])
+def test_the_metric_is_nan_until_an_item_is_irrelevant(metric, rng, labels):
+    shape = np.shape(labels)
+    for _ in range(2):
+        assert np.isnan(float(metric(labels, rng.random(shape))))
+    assert np.isnan(float(metric(np.zeros(shape), rng.random(shape), np.zeros(len(labels)))))
+    metric.update_state(np.zeros(shape), rng.random(shape))
+    assert 0 < float(metric(labels, rng.random(shape))) <= 1
+
+
+@pytest.mark.parametrize("shape", [(4,), (2, 2)])
+def test_the_metric_stays_nan_after_a_nan_until_it_is_reset(metric, shape):
+    labels = np.reshape([1, 0, 0, 1], shape)
+    metric.update_state(labels, np.reshape([1, np.nan, 0, 1], shape))
+    assert np.isnan(float(metric(labels, labels)))
+    metric.reset_state()
+    assert float(metric(labels, labels)) == 1
+
+
+@pytest.mark.parametrize("k", [None, 7])
+def test_the_metric_equals_numpy_after_every_batch_with_ties_and_missing_labels(metric, rng, k):
+    metric = type(metric)(multi_label=True, k=k)
+    labels, weights = rng.integers(-1, 2, (160, 3)), rng.integers(3, size=(160, 3))
+    scores = rng.choice([-np.inf, np.inf, *range(-15, 15)], (160, 3))
+    for end in range(20, 161, 20):
+        actual = metric(*(values[end - 20 : end] for values in (labels, scores, weights)))
+        cells = np.nonzero(labels[:end] >= 0)
+        expected = mean_average_precision(
+            labels[cells], scores[cells].clip(-99, 99), cells[1], sample_weight=weights[cells], k=k
+        )
+        assert float(actual) == pytest.approx(expected, abs=1e-6)
+    assert all("float" in variable.dtype for variable in metric.variables)
+
+
+MIRRORED_EVALUATION = """
+import numpy as np, tensorflow as tf
+devices = [tf.config.LogicalDeviceConfiguration()] * 2
+tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], devices)
+import keras
+from tp_ranking.losses import AveragePrecision
+from tp_ranking.metrics import mean_average_precision
+
+rng = np.random.default_rng(0)
+for shape in ((101, 1), (101, 6)):
+    scores, labels = np.float32(rng.normal(size=shape)), np.float32(rng.random(shape) < 0.3)
+    with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+        model = keras.Sequential([keras.Input(shape[1:]), keras.layers.Identity()])
+        model.compile(loss="mse", metrics=[AveragePrecision()])
+    group = [6] * 101 if shape[1] > 1 else None
+    expected = mean_average_precision(labels.ravel(), scores.ravel(), group=group)
+    for _ in range(2):
+        np.testing.assert_allclose(model.evaluate(scores, labels, 20, verbose=0)[1], expected, 1e-6)
+"""
+
+
+@pytest.mark.slow
+def test_the_metric_is_exact_under_a_mirrored_strategy(keras):
+    if keras.backend.backend() == "tensorflow":
+        run = run_python("-c", MIRRORED_EVALUATION)
+        assert run.returncode == 0, run.stderr

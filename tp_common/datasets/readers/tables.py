@@ -4,12 +4,13 @@ import csv
 import io
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from tp_common.arrays import Array
+from tp_common.datasets.dataset import MAX_CLASSES
 from tp_common.datasets.readers.streams import (
     Arrays,
     check_value_count,
@@ -26,6 +27,7 @@ _INDEX_HEADERS = ("", "unnamed: 0", "id", "index")
 _MAX_TITLE_LINES = 20
 _MIN_PIXEL_COUNT = 4  # fewer numbered columns do not identify the pixels
 _MAX_LABEL_LENGTH = 200
+_MAX_CLASS_FRACTION = 0.95  # a column that is more nearly constant resembles a corner pixel
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 
 
@@ -61,11 +63,33 @@ def read_csv(path: Path) -> Arrays:
         lines = [_replace_decimal_commas(line, delimiter) for line in lines[first_index:]]
         if len({line.rstrip(f"{delimiter} ").count(delimiter) for line in lines}) > 1:
             raise ValueError("its lines do not all have the same number of values")
+        if len(header) != len(rows[first_index]):
+            _check_label_is_first(lines, delimiter)
         dialect = {"delimiter": delimiter, "quotechar": '"', "comments": None}
         fields = [("label", object), ("pixels", np.float32, (len(pixel_columns),))]
         columns = [label_column, *pixel_columns]
         records = _parse_table(lines, usecols=columns, dtype=fields, **dialect)[:, 0]
         return [np.ascontiguousarray(records["pixels"]), parse_labels(records["label"].tolist())]
+
+
+def _check_label_is_first(lines: list[str], delimiter: str) -> None:
+    """Raise a ValueError if the last column of a table could be its labels, and the first not."""
+    lines = [line.strip(f"{delimiter} ") for line in lines]
+    first = [line[: line.find(delimiter)] for line in lines]
+    last = [line[line.rfind(delimiter) + 1 :] for line in lines]
+    if _resembles_labels(last) and not _resembles_labels(first):
+        raise ValueError(
+            "without a header, the label column is the first, but only the last column has values "
+            "like labels. Move it first, or add a header that names the label column 'label'"
+        )
+
+
+def _resembles_labels(cells: list[str]) -> bool:
+    """Return whether `cells` are integers or text, of a few classes, none of which dominates."""
+    counts = Counter(cell.strip('" ') for cell in cells)
+    has_fraction = any(_NUMBER.fullmatch(cell) and float(cell) % 1 for cell in counts)
+    is_varied = max(counts.values()) < _MAX_CLASS_FRACTION * len(cells)
+    return is_varied and len(counts) <= MAX_CLASSES and not has_fraction
 
 
 def _replace_decimal_commas(line: str, delimiter: str) -> str:

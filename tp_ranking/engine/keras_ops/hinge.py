@@ -87,6 +87,6 @@ def _find_best_suffixes(gains: Tensor, runs: Tensor) -> Tensor:
     cut_after = ops.logical_and(find_run_ends(runs), gains <= 0)  # no other item offers that cut
     totals = ops.where(cut_after, after, before)
     cuts = position + ops.cast(cut_after, "int32")
-    is_lowest = totals == gather(reduce_by_group(ops.segment_min, totals, runs), runs)
+    is_lowest = -totals == gather(reduce_by_group(ops.segment_max, -totals, runs), runs)
     best_cuts = reduce_by_group(ops.segment_max, ops.where(is_lowest, cuts, 0), runs)
     return position >= gather(best_cuts, runs)

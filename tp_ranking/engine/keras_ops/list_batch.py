@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import keras
 from keras import ops
 from keras.src.backend.common.masking import get_keras_mask  # JAX keeps masks in a side table
 
@@ -92,6 +93,17 @@ def build_list_batch(
         has_nan_label=ops.any(ops.logical_and(is_item, ops.isnan(labels)), axis=1),
         lists_span_batches=lists_span_batches,
     )
+
+
+def gather_from_replicas(tensor: Tensor) -> Tensor:
+    """Return the items of all of TensorFlow's replicas. On JAX, a tensor already holds them."""
+    if keras.backend.backend() != "tensorflow":
+        return tensor
+    import tensorflow as tf
+
+    context = tf.distribute.get_replica_context()
+    is_replicated = context and context.num_replicas_in_sync > 1
+    return context.all_gather(tensor, axis=1) if is_replicated else tensor
 
 
 def _convert_to_matrix(tensor: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Row-wise operations on Keras tensors of shape (lists, n), with no value-dependent shape."""
+"""Row-wise operations on Keras tensors of shape (lists, n, ...). No shape depends on a value."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,18 +27,22 @@ def find_run_ends(values: Tensor) -> Tensor:
 
 def gather(values: Tensor, indices: Tensor) -> Tensor:
     """Return values[l, indices[l, i]] for each list l and item i."""
-    return ops.take(ops.reshape(values, (-1,)), _flatten_indices(indices, ops.shape(values)[1]))
+    return ops.take(_join_lists(values), _flatten_indices(indices, ops.shape(values)[1]), axis=0)
 
 
 def reduce_by_group(
     reduce: Callable[..., Tensor], values: Tensor, groups: Tensor, group_count: Any = None
 ) -> Tensor:
     """Apply a segment reduction to each list. `group_count` is by default the list length."""
-    list_count, item_count = ops.shape(values)
+    list_count, item_count = ops.shape(values)[:2]
     group_count = item_count if group_count is None else group_count
     segment_ids = ops.reshape(_flatten_indices(groups, group_count), (-1,))
-    reduced = reduce(ops.reshape(values, (-1,)), segment_ids, list_count * group_count)
-    return ops.reshape(reduced, (list_count, group_count))
+    reduced = reduce(_join_lists(values), segment_ids, list_count * group_count)
+    return ops.reshape(reduced, (list_count, group_count, *values.shape[2:]))
+
+
+def _join_lists(values: Tensor) -> Tensor:
+    return ops.reshape(values, (-1, *values.shape[2:]))
 
 
 def _flatten_indices(indices: Tensor, list_length: Any) -> Tensor:
