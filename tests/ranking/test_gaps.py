@@ -210,3 +210,21 @@ def test_wide_matrix_with_nan_has_the_same_optimum_in_its_row_space(rng):
     dense, csr = (APRanker().fit(data, y) for data in (X, sparse.csr_array(X)))
     assert dense.history_["objective"][-1] == pytest.approx(csr.history_["objective"][-1], 2e-3)
     assert dense.score(X, y) == 1
+
+
+@FOR_EACH_FORMAT
+@pytest.mark.parametrize("flag_count", [2, 9])
+def test_code_in_a_flag_with_few_ones_has_a_gap(rng, form, flag_count):
+    X, y = draw_problem(rng, "normal")
+    X[:, 0] = np.where(rng.random(len(y)) < 0.1, -999_999, 0)
+    X[np.flatnonzero(y)[:flag_count], 0] = 1
+    assert -999_999 < APRanker().fit(form(X), y).outlier_bounds_[0, 0] < 0
+
+
+@pytest.mark.parametrize("kind", ["normal", "amount"])
+@pytest.mark.parametrize("is_relevant", [False, True])
+def test_code_that_occurs_once_does_not_continue_the_line(rng, kind, is_relevant):
+    X, y = draw_problem(rng, kind)
+    X[np.argmax(y == is_relevant), 0] = -999_999
+    assert np.abs(APRanker().fit(X, y != is_relevant).predict(X)).max() < 100
+    assert np.abs(APRanker().fit(X, y == is_relevant).predict(X)).max() < 100

@@ -18,6 +18,7 @@ from tp_ranking.engine.jit import compile_lazily
 GAP_RATIO = 9.0
 CLUSTER_FRACTION = 0.5
 MIN_CLUSTER_ROWS = 10  # that differ from the cluster's mode; fewer do not determine a width
+_CODE_RATIO = 500.0  # unless the gap is this many times as wide, and leads to a repeated value
 # In a column that is nearly all zeros, such as a word's, a few values can be close by chance.
 MOSTLY_ZERO_FRACTION = 0.9
 MIN_WIDTH_PER_VALUE = 10.0  # so a cluster there counts as this many times as wide as its edge value
@@ -82,13 +83,13 @@ def measure_clusters(
             side_rows += counts[edge]
             side_mode_rows = max(side_mode_rows, counts[edge])
             varying_rows = side_rows - side_mode_rows
-            if varying_rows < min_cluster_rows or (
-                position < window and varying_rows < min_side_rows
-            ):
+            if position < window and varying_rows < min_side_rows:
                 continue
+            spacing = abs(values[edge + step] - values[edge])
             width = abs(values[edge] - values[edge - step * min(position, window)])
+            is_code = spacing >= _CODE_RATIO * width and counts[edge + step] > 1
             width = max(width, MIN_WIDTH_PER_VALUE * abs(values[edge]) * is_mostly_zero)
-            if abs(values[edge + step] - values[edge]) >= GAP_RATIO * width:
+            if spacing >= GAP_RATIO * width and (varying_rows >= min_cluster_rows or is_code):
                 below = min(edge, edge + step)
                 widths[below], has_gap = min(widths[below], width), True
     return has_gap

@@ -100,7 +100,9 @@ class Segments:
             self.has_feature[FIRST_SLOPE + side, j] = len(side_values) > 1
             if len(side_values) > 1 or (has_queries and abs(median) < _MAX_SQUARABLE_VALUE):
                 self.has_feature[SHARED_SLOPE, j] = True
-            if len(side_values) > 1 or counts[part].sum() <= 1:  # it is not one repeated code
+            # One value is taken for a code, unless it occurs once and has the sign of all others.
+            has_one_sign = values[0] >= 0 or values[-1] <= 0
+            if len(side_values) > 1 or (counts[part].sum() <= 1 and has_one_sign):
                 is_in_side = (column >= side_values[0]) & (column <= side_values[-1])
                 relevant = training_set.relevant[rows[is_in_side]]
                 self.side_labels[side, j] = int(relevant.all()) - int(not relevant.any())
@@ -149,6 +151,7 @@ def _iter_columns(X: Any, columns: IndexArray) -> Iterator[tuple[int, Array]]:
 
 def _count_values(column: Array, training_set: TrainingSet) -> tuple[FloatArray, FloatArray]:
     """Return the distinct values of the usable rows but NaN, and the samples that have each."""
+    counts: Array
     if training_set.sample_weight is None:
         values, counts = np.unique(column, return_counts=True)
     else:

@@ -50,7 +50,7 @@ class TrainingSet:
     @cached_property
     def has_whole_repeats(self) -> bool:
         """Whether the repeats are so few that each is a sample, and is ranked on its own."""
-        return self.sample_weight is None or self.repeat_counts.sum() <= self._repeat_budget
+        return self.sample_weight is None or float(self.repeat_counts.sum()) <= self._repeat_budget
 
     @cached_property
     def repeats_per_sample(self) -> float:
