@@ -4,11 +4,13 @@ import pickle
 import shutil
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from sklearn.base import clone
 
 from tests.course.helpers import grade_and_read_rows
+from tests.course.test_marks import read_rows
 from tests.helpers import ROOT, run_python
 from tests.ranking.answers import CORRECT
 from tests.write_answers import fill_stubs
@@ -92,6 +94,21 @@ def test_grading_of_0_2_keeps_its_marks_and_teacher_entries(tmp_path):
     assert "Très bien" in (tmp_path / list(rows.values())[2]["feedback"]).read_text("utf-8")
     class_page = (tmp_path / "grades_class.html").read_text("utf-8")
     assert "Il oscille." in class_page and "np.pi" in class_page
+
+
+def test_grading_of_0_3_opens_with_the_entries_that_were_not_applied(tmp_path):
+    """The expected marks are those that 0.3.1 gives for the same files."""
+    shutil.unpack_archive(STORED / "0.3.1/grading.zip", tmp_path)
+    stale_workbook = (workbook := tmp_path / "grades_teacher.xlsx").read_bytes()
+    for _ in range(2):
+        rows = grade_and_read_rows(tmp_path / "class.zip", "--trusted", package="tp_tme8")
+        marks = [row["Grade"] for row in read_rows(tmp_path / "grades_moodle.csv")]
+        assert marks == ["19.50", "16.50", "19.50", "14.50", "12.00", "8.00"]
+        assert "Très bien" in (tmp_path / rows["15"]["feedback"]).read_text("utf-8")
+        assert not any(row["review"] for key, row in rows.items() if key != "S6")
+        values = [cell.value for row in openpyxl.load_workbook(workbook)["Marks"] for cell in row]
+        assert {"kept", "note calculée", 19.5} <= set(values)
+        workbook.write_bytes(stale_workbook)
 
 
 @pytest.mark.parametrize("directory", ["ranking-en", "tme8-fr"])

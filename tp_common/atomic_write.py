@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from tp_common.errors import UserError
+from tp_common.i18n import _
 from tp_common.interrupts import defer_sigint
 
 
@@ -21,8 +22,9 @@ def _wrap_write_errors(directory: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(
-            f"cannot write to {directory}: {error.strerror}. Free some space, or choose another "
-            "directory."
+            _("cannot write to {}: {}. Free some space, or choose another directory.").format(
+                directory, error.strerror
+            )
         ) from error
 
 
@@ -50,7 +52,9 @@ def check_writable(directory: Path, files: Iterable[Path] = ()) -> None:
             file.open("r+b").close()
         except OSError as error:
             raise UserError(
-                f"cannot replace {file}: {error.strerror}. Close it if it is open in a program."
+                _("cannot replace {}: {}. Close it if it is open in a program.").format(
+                    file, error.strerror
+                )
             ) from error
 
 
@@ -75,7 +79,9 @@ def write_files(directory: Path, files: Mapping[str, bytes], replace: bool = Tru
             for name, content in files.items():
                 if (directory / name).is_dir():
                     raise UserError(
-                        f"{directory / name} is a directory. Move it or choose another directory."
+                        _("{} is a directory. Move it or choose another directory.").format(
+                            directory / name
+                        )
                     )
                 (directory / name).parent.mkdir(parents=True, exist_ok=True)
                 staged[name].write_bytes(content)
@@ -88,7 +94,9 @@ def write_files(directory: Path, files: Mapping[str, bytes], replace: bool = Tru
 def write_new_files(directory: Path, files: Mapping[str, bytes]) -> None:
     """Write `files` into `directory`, or raise a `UserError` if any of them exists."""
     if existing := next((name for name in files if os.path.lexists(directory / name)), None):
-        raise UserError(f"{directory / existing} exists already. Choose a new directory.")
+        raise UserError(
+            _("{} exists already. Choose a new directory.").format(directory / existing)
+        )
     write_files(directory, files, replace=False)
 
 

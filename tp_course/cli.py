@@ -66,6 +66,12 @@ def parse_arguments(package: str, argv: list[str] | None) -> argparse.Namespace:
             metavar="FILE.toml",
             help="the points (default: out of 20)",
         )
+        subparser.add_argument(
+            "--memory",
+            type=cli.create_number_parser(int, 512, 2**20),
+            metavar="MIB",
+            help=f"per submission (default: the gradebook's, or {Limits.memory_mb}; see the manual)",
+        )
     _add_grading_options(grade)
     return parser.parse_args(argv)
 
@@ -113,12 +119,6 @@ def _add_grading_options(parser: argparse.ArgumentParser) -> None:
         help=f"CPU time per task (default: the gradebook's, or {Limits.seconds:g})",
     )
     add_argument(
-        "--memory",
-        type=cli.create_number_parser(int, 512, 2**20),
-        metavar="MIB",
-        help=f"per submission (default: the gradebook's, or {Limits.memory_mb})",
-    )
-    add_argument(
         "--jobs",
         type=cli.create_number_parser(int, 1, 256),
         metavar="N",
@@ -150,7 +150,9 @@ def main(package: str, argv: list[str] | None = None) -> None:
         elif options.command == "release":
             edition.load_feature("release")(lab, options.directory)
         elif options.command == "gradescope":
-            edition.load_feature("gradescope")(lab, options.directory, options.scheme)
+            edition.load_feature("gradescope")(
+                lab, options.directory, options.scheme, options.memory
+            )
         else:
             edition.load_feature("grade")(lab, _build_grading_config(options))
 
@@ -174,9 +176,9 @@ def _run_student_command(lab: Lab, options: argparse.Namespace) -> None:
 def _build_grading_config(options: argparse.Namespace) -> GradingConfig:
     """Convert the parsed options of ``grade`` to a `GradingConfig`."""
     if not options.out.name:
-        raise UserError("--out must name a file, such as grades.csv.")
+        raise UserError(_("--out must name a file, such as grades.csv."))
     if (options.only or options.gradescope) and not options.directory:
-        raise UserError("--only and --gradescope need the directory or zip of submissions.")
+        raise UserError(_("--only and --gradescope need the directory or zip of submissions."))
     return GradingConfig(
         submissions_path=options.directory,
         output_path=options.out,

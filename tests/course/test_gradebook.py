@@ -98,19 +98,19 @@ def test_a_resubmission_never_changes_another_students_points(graded, workbook, 
         assert grade_and_read_marks(tmp_path / "late.zip") == {"a": 20, "b": 17, "twin": 20}
     write_file(graded / "twin.pdf", "%PDF")
     assert grade_and_read_marks(graded, "--remove", "a", "--only", "twin") == {
-        "a": 4,
         "b": 17,
         "twin": 20,
     }
 
 
-def test_a_new_total_refuses_entries_made_for_the_old_one(graded, workbook, tmp_path, capsys):
+def test_a_new_scheme_rescales_the_entries_and_lists_them(graded, workbook, tmp_path, capsys):
     set_entry(workbook, "Marks", "a", "override", 15)
+    set_entry(workbook, "Marks", "b", "adjustment", -2)
     assert apply_entries(tmp_path) == 0
+    set_entry(workbook, "Question 1", "a", "points", 4)
     write_file(tmp_path / "out/grades_scheme.toml", "total = 100\n[questions]\n1 = 20")
-    assert apply_entries(tmp_path) == 2 and "override of a is out of 20" in capsys.readouterr().err
-    set_entry(workbook, "Marks", "a", "override", 75)
-    assert grade_and_read_marks(graded) == {"a": 75, "b": 70, "twin": 80}
+    assert grade_and_read_marks(graded) == {"a": 75, "b": 60, "twin": 100}
+    assert "Rescaled: b: adjustment: from -2/20 to -10/100" in capsys.readouterr().out
 
 
 def test_a_resubmission_is_flagged_until_the_teacher_clears_it(graded, workbook, tmp_path, capsys):
@@ -150,8 +150,8 @@ def test_every_kind_of_entry_reaches_the_feedback(graded, workbook, tmp_path):
         ("Question 1", "D4", "=1+1", "Question 1!D4"),
         ("Question 1", "D9", 1, "D9 is filled"),
         ("Question 1", "D3", "note", "no header 'points'"),
-        ("Marks", "Z3", "comment", "'comment' twice"),
-        ("Marks", "C3", "gauss", "no header 'learnGauss'"),
+        ("Marks", "AZ3", "comment", "'comment' twice"),
+        ("Marks", "F3", "gauss", "no header 'learnGauss'"),
     ],
 )
 def test_an_unusable_entry_stops_the_run(

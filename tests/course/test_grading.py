@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import tarfile
 
 import pytest
@@ -79,8 +80,8 @@ def test_memorised_outputs_fail(directory):
     key = "f'{X.sum():.6f}{self.rankingoutput.ranking}{Y.ranking}{Y.nbPlus}'"
     write_file(directory / "a.py", build_answer(psi=f"        return {table}.get({key}, X[0])"))
     assert get_scores(grade_and_read_rows(directory, "--trusted", "--seed", 0)) == {"a": 1}
-    (directory.parent / "grades_records.json").unlink()  # a new gradebook draws a new seed
-    assert get_scores(grade_and_read_rows(directory, "--trusted")) == {"a": 0.5}
+    other = shutil.copytree(directory, directory.parent / "other/class")  # draws a new seed
+    assert get_scores(grade_and_read_rows(other, "--trusted")) == {"a": 0.5}
 
 
 def test_earlier_grades_and_other_spreadsheets_are_kept(directory):
@@ -205,3 +206,14 @@ def test_technical_failures_are_flagged_with_their_cause(directory, capsys):
     listed = [line for line in capsys.readouterr().out.splitlines() if "Needs review" in line]
     for line, (name, (_, cause)) in zip(listed, submissions.items(), strict=True):
         assert name.partition(".")[0] in line and cause in line
+
+
+def test_a_report_past_the_limit_is_flagged_even_if_the_code_passes(directory, monkeypatch):
+    monkeypatch.setattr("tp_course.grading.inputs.archives._MAX_TOTAL_REPORT_BYTES", 3)
+    write_file(directory / "a.zip", {"ranking.py": CORRECT_CODE, "report.pdf": "%PDF"})
+    assert "report.pdf exceeds" in grade_and_read_rows(directory, "--trusted")["a"]["review"]
+
+
+def test_a_correct_answer_passes_within_the_memory_of_gradescope(directory):
+    write_file(directory / "a.py", CORRECT_CODE)
+    assert get_scores(grade_and_read_rows(directory, "--trusted", "--memory", 576)) == {"a": 1}

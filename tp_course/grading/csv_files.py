@@ -9,6 +9,7 @@ from pathlib import Path
 from tp_common.delimited import detect_delimiter
 from tp_common.encoding import decode_text
 from tp_common.errors import UserError
+from tp_common.i18n import _
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NUMBER_OR_DATE = re.compile(r"[\d\s.,:/%$()-]*\d([eE][+-]?\d+)?[\d\s.,:/%()-]*|(?i:true|false)")
@@ -48,16 +49,18 @@ def read_rows(path: Path, headers: tuple[str, ...]) -> tuple[Table, str]:
                 rows = [row for row in reader if "".join(row).strip()]
                 return [row + [""] * (len(header) - len(row)) for row in rows], delimiter
     except csv.Error as error:
-        raise UserError(f"cannot read {path}: {error}. Look for an unclosed quote.") from error
+        raise UserError(
+            _("cannot read {}: {}. Look for an unclosed quote.").format(path, error)
+        ) from error
     except ValueError as error:
-        raise UserError(f"cannot read {path}: {error}. Save it as CSV.") from error
-    raise UserError(f"{path} has no column named {' or '.join(headers)}.")
+        raise UserError(_("cannot read {}: {}. Save it as CSV.").format(path, error)) from error
+    raise UserError(_("{} has no column named {}.").format(path, " / ".join(headers)))
 
 
-def encode_csv(rows: Table, delimiter: str = ",") -> bytes:
+def encode_csv(rows: Table) -> bytes:
     """Return a CSV, with the BOM that Excel needs to show accents."""
     buffer = io.StringIO()
-    csv.writer(buffer, delimiter=delimiter).writerows(rows)
+    csv.writer(buffer).writerows(rows)
     return buffer.getvalue().encode("utf-8-sig", errors="backslashreplace")
 
 

@@ -1,42 +1,56 @@
 """Merge a directory or zip of submissions into the gradebook's records."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from tp_common.errors import UserError
+from tp_common.exercise.discovery import CODE_SUFFIXES
 from tp_common.exercise.spec import Lab
 from tp_common.i18n import _
+from tp_course.grading import assignment
 from tp_course.grading.config import GradingConfig
 from tp_course.grading.inputs import roster
 from tp_course.grading.inputs.archives import read_submission_files
 from tp_course.grading.inputs.roster import Submission
+from tp_course.grading.inputs.worksheet import Worksheet
 from tp_course.grading.output_paths import OutputPaths
-from tp_course.grading.records import Record
-from tp_course.grading.submission_store import SubmissionFiles, SubmissionStore
+from tp_course.grading.records import Gradebook, Record
+from tp_course.grading.submission_store import SubmissionFiles, SubmissionStore, compute_hash
 
 
 def merge_submissions(
-    lab: Lab, records: list[Record], config: GradingConfig, paths: OutputPaths, notices: list[str]
-) -> list[Record]:
-    """Store the given submissions, and return `records` with those that are new or have changed.
+    lab: Lab,
+    gradebook: Gradebook,
+    config: GradingConfig,
+    paths: OutputPaths,
+    store: SubmissionStore,
+) -> tuple[list[Record], list[str]]:
+    """Store the given submissions. Return all the records, and the notices for the teacher.
 
-    Such a record has an empty `settings_hash`, so it will be checked. Only ``--remove`` drops one.
+    A record that has changed has an empty `settings_hash`, so it will be checked.
     """
-    store = SubmissionStore(paths.directory / paths.submissions)
-    by_key = {record.submission: record for record in records}
     for key in config.removed_keys:
-        if not by_key.pop(key, None):
-            raise UserError(f"--remove: {key} is not in the column `submission` of {paths.csv}.")
-    by_moodle_id = {record.moodle_id: record for record in by_key.values() if record.moodle_id}
-
-    def is_submission(directory: Path) -> bool:
-        return directory.name in by_key or any(directory.glob(f"{lab.stem}.*"))
-
-    for submission, content in _iter_submissions(config, paths, is_submission):
-        record = by_moodle_id.get(submission.moodle_id) or by_key.get(submission.key)
-        record = record or Record(submission.key, submission.name, submission.moodle_id)
+        if key not in gradebook.marks:
+            message = _("--remove: {} is not in the column `submission` of {}.")
+            raise UserError(message.format(key, paths.csv))
+    by_key = {
+        r.submission: r for r in gradebook.submissions if r.submission not in config.removed_keys
+    }
+    stored_records, notices = list(by_key.values()), []
+    for submission, content in _iter_submissions(lab, gradebook, stored_records, config, paths):
+        record = _find_record(submission, stored_records)
+        if record.statuses and not any(
+            path.suffix.lower() in CODE_SUFFIXES for path in content.files
+        ):
+            if not record.files_hash:  # version 0.2 stored no files to join
+                notices.append(_("{name} has no code, so it was left out.", name=submission.key))
+                continue
+            problems = filter(None, [*content.problems, content.error])
+            notices += [f"{record.submission}: {_('Not read: {}.').format(p)}" for p in problems]
+            stored = store.load(record.files_hash)
+            content = replace(stored, files=stored.files | content.files)
         files_hash, content_hash = content.compute_hashes()
         if files_hash in record.superseded_hashes and not config.selected_names:
             notice = _(
@@ -45,7 +59,6 @@ def merge_submissions(
             notices.append(notice.format(name=record.submission))
             continue
         store.add(files_hash, content)
-        record = replace(record, name=submission.name)
         if files_hash != record.files_hash or config.selected_names:
             superseded = {*record.superseded_hashes, record.files_hash} - {files_hash, ""}
             record = replace(
@@ -57,21 +70,44 @@ def merge_submissions(
                 settings_hash="",
             )
         by_key[record.submission] = record
-    return list(by_key.values())
+    if not by_key:
+        raise UserError(_("there is no submission to grade. Give their directory or zip."))
+    for record in filter(lambda record: record.files_hash, by_key.values()):
+        store.verify_and_back_up(record.files_hash)
+    return list(by_key.values()), notices
+
+
+def _find_record(submission: Submission, records: list[Record]) -> Record:
+    """Return the record with the submission's Moodle id, key or exact name, or else a new one."""
+    for record in records:
+        if submission.moodle_id and submission.moodle_id == record.moodle_id:
+            return replace(record, name=submission.name)
+    matches = [record for record in records if record.submission == submission.key]
+    if not matches and not submission.moodle_id:
+        matches = [record for record in records if record.name == submission.name]
+    if len(matches) == 1:
+        return matches[0]
+    return Record(submission.key, submission.name, submission.moodle_id)
 
 
 def _iter_submissions(
-    config: GradingConfig, paths: OutputPaths, is_submission: Callable[[Path], bool]
+    lab: Lab, gradebook: Gradebook, records: list[Record], config: GradingConfig, paths: OutputPaths
 ) -> Iterator[tuple[Submission, SubmissionFiles]]:
     """Yield each selected submission with its files, one at a time."""
-    if not config.submissions_path:
+    if not (source := config.submissions_path):
         return
+
+    def is_submission(directory: Path) -> bool:
+        return directory.name in gradebook.marks or any(directory.glob(f"{lab.stem}.*"))
+
     with tempfile.TemporaryDirectory(prefix="tp-class-") as temp_directory:
-        directory, failed_paths = roster.extract_class(
-            config.submissions_path, Path(temp_directory), is_submission
-        )
-        if config.gradescope_path:
-            name = directory.resolve().name
+        directory, failed_paths = roster.extract_class(source, Path(temp_directory), is_submission)
+        if config.gradescope_path or (
+            source.is_file() and roster.is_one_submission(directory, lab.stem)
+        ):
+            name = source.stem if source.is_file() else directory.resolve().name
+            if name == f"{lab.stem}_submission":  # every student's zip has this name
+                name += f"_{compute_hash(source.read_bytes())[:6]}"
             submissions = [Submission(name, name, "", {directory.resolve(): name})]
         else:
             inputs = [
@@ -81,7 +117,8 @@ def _iter_submissions(
                 directory, lambda path: paths.is_output_path(path) or path.resolve() in inputs
             )
         if not submissions:
-            raise UserError(f"{config.submissions_path} holds no submission.")
+            raise UserError(_("{path} holds no submission.", path=source))
+        assignment.check_submissions(records, Worksheet(gradebook.worksheet), submissions)
         selected = [roster.find_submission(name, submissions) for name in config.selected_names]
         for submission in selected or submissions:
             yield submission, _read_submission(submission, failed_paths)

@@ -23,12 +23,14 @@ class OutputPaths:
         self.xlsx, self.page = f"{stem}_marks.xlsx", f"{stem}_class.html"
         self.feedback, self.submissions = f"{stem}_feedback", f"{stem}_submissions"
         self.worksheet, self.feedback_zip = f"{stem}_moodle.csv", f"{stem}_moodle.zip"
+        self.comments, self.backup = f"{stem}_moodle_comments.csv", f"{stem}_backup"
+        self.gradebook_backup = f"{self.backup}/{self.gradebook}"
         self._file_names = [self.csv, self.gradebook, self.scheme, self.workbook, self.xlsx]
-        self._file_names += [self.page, self.worksheet, self.feedback_zip]
+        self._file_names += [self.page, self.worksheet, self.feedback_zip, self.comments]
 
     def is_output_path(self, path: Path) -> bool:
         """Return whether `path` is a top-level output or a backup directory."""
-        names = *self._file_names, self.teacher_csv, self.feedback, self.submissions
+        names = *self._file_names, self.teacher_csv, self.feedback, self.submissions, self.backup
         is_backup = re.fullmatch(rf"{re.escape(self._stem)}_previous(-\d+)?", path.name)
         is_output = path.name in names or bool(is_backup)
         return is_output and path.parent.resolve() == self.directory.resolve()
@@ -61,9 +63,22 @@ class OutputPaths:
             conflicting_paths = list(filter(Path.exists, paths))
         if conflicting_paths:
             raise UserError(
-                f"{conflicting_paths[0]} is not from an earlier grading. Choose another --out."
+                _("{} is not from an earlier grading. Choose another --out.").format(
+                    *conflicting_paths
+                )
             )
         check_writable(self.directory, [*paths, *(self.directory / self.feedback).glob("*.txt")])
+
+    def find_gradebook_backup(self) -> Path | None:
+        """Return the most recent copy of the gradebook, if there is one."""
+        directories = (p for p in self.directory.iterdir() if self.is_output_path(p) and p.is_dir())
+        copies = filter(Path.is_file, (directory / self.gradebook for directory in directories))
+        return max(
+            copies, key=lambda p: (p.parent.name == self.backup, p.stat().st_mtime), default=None
+        )
+
+    def get_modified_time(self, name: str) -> float:
+        return (self.directory / name).stat().st_mtime if (self.directory / name).exists() else 0.0
 
     def read_previous(self, name: str) -> bytes | None:
         """Return the current content of the output `name`, or None if it does not exist."""
@@ -74,6 +89,7 @@ class OutputPaths:
         """Write the files that change, in order, after copying them to a backup directory."""
         previous = {name: self.read_previous(name) for name in files}
         changed = {name: content for name, content in files.items() if content != previous[name]}
+        previous[self.gradebook_backup] = None  # it is a copy already
         if replaced := {name: content for name in changed if (content := previous[name])}:
             backup_directory = create_unique_directory(self.directory, f"{self._stem}_previous")
             write_files(backup_directory, replaced)

@@ -29,6 +29,7 @@ from tp_course.grading.submission_store import SubmissionFiles, SubmissionStore,
 from tp_course.release.wheel_builder import read_package_files
 
 _WALL_TIME_FACTOR, _MIN_WALL_SECONDS = 60, 120.0  # for one submission, relative to the timeout
+_GRADESCOPE_WALL_SECONDS = 480.0  # the service stops the whole run after 10 minutes
 _MAX_LISTED_PROBLEMS = 3
 
 
@@ -40,7 +41,7 @@ def update_results(
     stale_records = [
         record
         for record in gradebook.submissions
-        if record.settings_hash != settings_hash and store.contains(record.files_hash)
+        if record.settings_hash != settings_hash and record.files_hash
     ]
     hashes = list(dict.fromkeys(record.files_hash for record in stale_records))
     results = _check_versions(lab, gradebook, store, hashes, config) if hashes else {}
@@ -73,9 +74,11 @@ def _check_versions(
         ThreadPoolExecutor(config.job_count or os.process_cpu_count()) as pool,
     ):
         launcher = _create_launcher(lab, Path(bundle_directory), config)
+        seconds = max(_WALL_TIME_FACTOR * gradebook.timeout_seconds, _MIN_WALL_SECONDS)
+        seconds = min(seconds, _GRADESCOPE_WALL_SECONDS) if config.gradescope_path else seconds
         jobs = [_Job(lab, gradebook, launcher) for _hash in hashes]
         try:
-            results = pool.map(lambda job, key: job.run(store.load(key)), jobs, hashes)
+            results = pool.map(lambda job, key: job.run(store.load(key), seconds), jobs, hashes)
             progress = track_with_bar(results, _("Grading"), len(hashes))
             return dict(zip(hashes, progress, strict=True))
         finally:  # after Ctrl-C, do not wait for running checks
@@ -99,9 +102,8 @@ class _Job:
         for checker in filter(None, [reference() for reference in self._checkers]):
             checker.client.interrupt(reason)
 
-    def run(self, submission: SubmissionFiles) -> dict[str, Any]:
-        """Check `submission` within the wall-clock limit. Return its `Record`'s result fields."""
-        seconds = max(_WALL_TIME_FACTOR * self._limits.seconds, _MIN_WALL_SECONDS)
+    def run(self, submission: SubmissionFiles, seconds: float) -> dict[str, Any]:
+        """Check `submission` within `seconds` of wall time. Return its `Record`'s result fields."""
         reason = _("Stopped at the time limit for a submission ({seconds:g} s).", seconds=seconds)
         timer = threading.Timer(seconds, self.interrupt, [reason])
         timer.start()
@@ -122,7 +124,7 @@ class _Job:
             "details": {task: result.details for task, result in results.items()},
             "mistakes": {task: list(result.mistake_ids) for task, result in results.items()},
             "feedback": f"{report}\n\n{summary.format_counts()}",
-            "concerns": list_review_flags(summary),
+            "review_flags": list_review_flags(summary, submission.problems),
             "answers": extract_written_answers(self._lab, sources, submission.files),
         }
 

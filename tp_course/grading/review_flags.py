@@ -5,7 +5,7 @@ from tp_common.exercise.summary import Summary
 from tp_common.i18n import _
 
 
-def list_review_flags(summary: Summary) -> list[str]:
+def list_review_flags(summary: Summary, problems: list[str]) -> list[str]:
     """Return a line for each non-mathematical cause that may have affected the mark."""
     scored = [result for result in summary.results if result.task.scored]
     flags = []
@@ -23,4 +23,5 @@ def list_review_flags(summary: Summary) -> list[str]:
     if summary.skipped_statements and summary.passed:
         line = _("A statement outside the functions did not finish, and was skipped: {location}.")
         flags.append(line.format(location=next(iter(summary.skipped_statements.values()))))
-    return flags + summary.notes
+    unread = [_("Not read: {}.").format(problem) for problem in problems[:1] if summary.passed]
+    return flags + summary.notes + unread

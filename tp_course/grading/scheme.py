@@ -1,5 +1,6 @@
 """The grading scheme: the points of each task, bonus and written question."""
 
+import math
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from tp_common.encoding import decode_text
 from tp_common.errors import UserError
 from tp_common.exercise.spec import Lab, Status
-from tp_common.validation import check_positive
+from tp_common.i18n import _
 from tp_course import lesson
 
 Points = dict[str, float]
@@ -49,7 +50,7 @@ def read_scheme_text(path: Path) -> str:
     try:
         return decode_text(path.read_bytes())
     except ValueError as error:
-        raise UserError(f"cannot use the scheme {path}: {error}.") from error
+        raise UserError(_("cannot use the scheme {}: {}.").format(path, error)) from error
 
 
 def parse_scheme(lab: Lab, text: str, origin: Path | str | None) -> Scheme:
@@ -57,37 +58,37 @@ def parse_scheme(lab: Lab, text: str, origin: Path | str | None) -> Scheme:
     try:
         return _build_scheme(lab, tomllib.loads(text))
     except ValueError as error:
-        raise UserError(f"cannot use the scheme {origin}: {error}.") from error
+        raise UserError(_("cannot use the scheme {}: {}.").format(origin, error)) from error
 
 
 def _build_scheme(lab: Lab, settings: dict[str, Any]) -> Scheme:
     """Validate the parsed TOML `settings`, and return their scheme."""
     keys = ("total", "edge_case", "tasks", "bonus", "questions")
     if unknown := [key for key in settings if key not in keys]:
-        raise ValueError(f"{unknown[0]} is not one of {', '.join(keys)}")
+        raise ValueError(_("{} is not one of {}").format(unknown[0], ", ".join(keys)))
     scored = [task.name for task in lab.tasks if task.scored]
     warm_ups = [task.name for task in lab.tasks if task.warm_up or task.step_of]
     bonuses = [task.name for task in lab.tasks if task.bonus_of]
-    total = check_positive(settings.get("total", 20), "total")
+    total = _parse_number(settings.get("total", 20), "total")
     questions = _parse_points(
         "questions", settings.get("questions", 0), list(lesson.get_questions(lab))
     )
     remaining_points = total - sum(questions.values())
     if remaining_points < 0 and "tasks" not in settings:
-        raise ValueError(f"the questions sum to more than total={total:g}")
+        raise ValueError(_("the questions sum to more than total={total:g}", total=total))
     scheme = Scheme(
         total,
-        check_positive(settings.get("edge_case", 0.5), "edge_case", zero_allowed=True),
+        _parse_number(settings.get("edge_case", 0.5), "edge_case"),
         _parse_points("tasks", settings.get("tasks", remaining_points), scored, warm_ups),
         _parse_points("bonus", settings.get("bonus", 0), bonuses),
         questions,
     )
     if missing := [name for name in scored if name not in scheme.tasks]:
-        raise ValueError(f"[tasks] lacks {missing[0]}; give it 0 to leave it out")
+        raise ValueError(_("[tasks] lacks {task}; give it 0 to leave it out", task=missing[0]))
     if scheme.edge_case > 1:
-        raise ValueError("edge_case must be a fraction from 0 to 1")
-    if not any((*scheme.tasks.values(), *scheme.questions.values())):
-        raise ValueError("tasks and questions must total more than 0 points")
+        raise ValueError(_("edge_case must be a fraction from 0 to 1"))
+    if not total or not any((*scheme.tasks.values(), *scheme.questions.values())):
+        raise ValueError(_("tasks and questions must total more than 0 points"))
     return scheme
 
 
@@ -96,15 +97,21 @@ def _parse_points(
 ) -> Points:
     """Read a table of points by name, or one number for `names` to share equally."""
     if not isinstance(setting, dict):
-        points = check_positive(setting, section, zero_allowed=True)
+        points = _parse_number(setting, section)
         if points and not names:
-            raise ValueError(f"this lab has no {section}")
+            raise ValueError(_("this lab has no {section}", section=section))
         return dict.fromkeys(names, points / max(len(names), 1))
     valid_names = names + (optional or [])
     if unknown := [name for name in setting if name not in valid_names]:
         raise ValueError(
-            f"[{section}] has {unknown[0]}, but this lab has {', '.join(valid_names) or 'none'}"
+            _("[{}] has {}, but this lab has: {}").format(
+                section, unknown[0], ", ".join(valid_names) or "-"
+            )
         )
-    return {
-        name: check_positive(points, name, zero_allowed=True) for name, points in setting.items()
-    }
+    return {name: _parse_number(points, name) for name, points in setting.items()}
+
+
+def _parse_number(value: Any, name: str) -> float:
+    if not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise ValueError(_("{} must be a number from 0 up, got {!r}").format(name, value))
+    return float(value)

@@ -45,7 +45,8 @@ class Launcher:
     def get_resource_limits(self, limits: Limits) -> dict[str, int]:
         """Return the limits that a worker applies to itself, by their names in `resource`."""
         return {
-            "RLIMIT_AS": limits.memory_mb * 2**20,
+            # Libraries reserve far more address space than they use. A lower limit is polled.
+            "RLIMIT_AS": max(limits.memory_mb, Limits.memory_mb) * 2**20,
             "RLIMIT_FSIZE": 2**25,
             "RLIMIT_CORE": 0,
             "RLIMIT_CPU": int(60 * limits.seconds) + 60,  # terminates an orphaned worker

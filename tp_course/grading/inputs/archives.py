@@ -23,7 +23,8 @@ from tp_common.i18n import _
 MAX_FILES = 1000
 MAX_UNPACKED_BYTES = 2**31  # of everything that has to be read through to reach the code
 _MAX_TOTAL_DATA_BYTES = 2**24
-REPORT_SUFFIXES = (".pdf", ".docx", ".doc", ".odt")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic")  # photographs of handwritten answers
+REPORT_SUFFIXES = (".pdf", ".docx", ".doc", ".odt", *IMAGE_SUFFIXES)
 _MAX_TOTAL_REPORT_BYTES = 2**26
 _MAX_DEPTH = 3
 _MAX_MEMBERS = 200_000

@@ -10,11 +10,13 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tp_common.atomic_write import sanitize_filename
 from tp_common.errors import UserError
 from tp_common.exercise.discovery import is_ignored_name
+from tp_common.i18n import _
 from tp_course.grading.inputs.archives import (
     ARCHIVE_ERRORS,
     ARCHIVE_SUFFIX,
@@ -24,7 +26,8 @@ from tp_course.grading.inputs.archives import (
 
 # Moodle's directories, or the prefixes of its flat files. The default group has no id.
 _MOODLE = re.compile(r"((.+?)(?:_(\d+))?)_assignsubmission_([a-z0-9]+)_?(.*)", re.S)
-_MOODLE_REMOVED_CHARACTERS = re.compile(r"[\x00-\x1f\x7f&<>\"`|':\\/]")  # its PARAM_FILE
+# What its PARAM_FILE removes, and what that leaves of a group's name once it is escaped for HTML.
+_MOODLE_REMOVED_TEXT = re.compile(r"[\x00-\x1f\x7f&<>\"`|':\\/]|(?:amp|lt|gt|quot|#0?39);")
 _MAX_NAME_BYTES, _KEPT_SUFFIX_BYTES = 240, 40
 _MAX_CLASS_BYTES, _MAX_CLASS_FILES = 2**34, 500_000
 
@@ -39,9 +42,10 @@ class Submission:
     parts: dict[Path, str]
 
 
+@cache
 def clean_moodle_name(name: str) -> str:
-    """Return a student's or group's name as Moodle writes it in the name of a file."""
-    return _MOODLE_REMOVED_CHARACTERS.sub("", _normalize_unicode(name).replace("_", " ")).strip()
+    """Return a student's or group's name without what Moodle alters in the name of a file."""
+    return _MOODLE_REMOVED_TEXT.sub("", _normalize_unicode(name).replace("_", " ")).strip()
 
 
 def extract_class(
@@ -55,21 +59,26 @@ def extract_class(
         return source, []
     failed_paths = []
     if not zipfile.is_zipfile(source):
-        raise UserError(f"{source} is neither a directory of submissions nor a zip of them.")
+        raise UserError(_("{path} is neither a directory nor a zip of submissions.", path=source))
     try:
         with zipfile.ZipFile(source) as archive:
             members = list(iter_zip_members(archive))
             size = sum(member.file_size for _path, member in members)
             if size > _MAX_CLASS_BYTES or len(members) > _MAX_CLASS_FILES:
                 raise UserError(
-                    f"{source} exceeds the limit of 16 GiB or 500,000 files. Unpack it."
+                    _(
+                        "{file} exceeds the limit of 16 GiB or 500,000 files. Unpack it.",
+                        file=source,
+                    )
                 )
             for path, member in members:
                 destination = temp_directory.joinpath(*map(_shorten_name, path.parts))
                 if not _extract_member(archive, member, destination):
                     failed_paths.append(destination)
     except (*ARCHIVE_ERRORS, RuntimeError) as error:
-        raise UserError(f"cannot unpack {source} ({error}). Download it again.") from error
+        raise UserError(
+            _("cannot unpack {} ({}). Download it again.").format(source, error)
+        ) from error
     entries = list(temp_directory.iterdir())
     is_wrapped = (
         len(entries) == 1 and entries[0].is_dir() and not _MOODLE.fullmatch(entries[0].name)
@@ -97,10 +106,17 @@ def _extract_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, destinati
     except (*ARCHIVE_ERRORS, RuntimeError) as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise UserError(
-                f"{tempfile.gettempdir()} is full. Free some space, or set TMPDIR to another disk."
+                _("{path} is full. Free some space, or set TMPDIR.", path=tempfile.gettempdir())
             ) from error
         return False
     return True
+
+
+def is_one_submission(directory: Path, stem: str) -> bool:
+    """Return whether an extracted zip has the lesson at its top level, as ``submit`` puts it."""
+    names = [entry.name for entry in directory.iterdir()]
+    has_lesson = f"{stem}.py" in names or f"{stem}.ipynb" in names
+    return has_lesson and not any(map(_MOODLE.fullmatch, names))
 
 
 def list_submissions(directory: Path, is_output: Callable[[Path], bool]) -> list[Submission]:
@@ -119,7 +135,7 @@ def list_submissions(directory: Path, is_output: Callable[[Path], bool]) -> list
     submissions = list(map(_build_submission, groups.values()))
     id_counts = Counter(submission.moodle_id for submission in submissions)
     if clashing := [s.key for s in submissions if s.moodle_id and id_counts[s.moodle_id] > 1]:
-        raise UserError(f"{clashing[0]} and {clashing[1]} have the same Moodle id. Remove one.")
+        raise UserError(_("{} and {} have the same Moodle id. Remove one.").format(*clashing))
     keys = disambiguate_names(
         [s.key for s in submissions], [group[0].name for group in groups.values()]
     )
@@ -180,6 +196,6 @@ def find_submission(name: str, submissions: list[Submission]) -> Submission:
     ]
     if len(matches) != 1:
         key_list = textwrap.shorten(", ".join(s.key for s in matches or submissions), 400)
-        problem = "several submissions are" if matches else "no submission is"
-        raise UserError(f"{problem} named {name!r}. Give one of: {key_list}")
+        message = _("{name!r} names {count} submissions. Give one of: {keys}")
+        raise UserError(message.format(name=name, count=len(matches), keys=key_list))
     return matches[0]

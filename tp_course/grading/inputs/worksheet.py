@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tp_common.errors import UserError
+from tp_common.i18n import _
 from tp_course.grading import csv_files
 from tp_course.grading.inputs.roster import clean_moodle_name
 from tp_course.grading.records import Record
@@ -19,6 +20,7 @@ _HEADERS = {
     "group": ("group", "groupe"),
     "modified": ("last modified (grade)", "dernière modification (note)"),
 }
+_COMMENTS_HEADERS = "Feedback comments", "Feedback par commentaires"
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,29 @@ class Participant:
     cells: list[str]
 
 
-class Worksheet:
-    """A worksheet as Moodle exports it. `columns` maps the keys of `_HEADERS` to indices."""
+def read_worksheet_rows(path: Path) -> csv_files.Table:
+    """Return the rows of a worksheet, from its header, or raise a `UserError` if it is unusable."""
+    rows, _delimiter = csv_files.read_rows(path, _HEADERS["id"])
+    worksheet = Worksheet(rows)
+    for key in ("grade", "maximum"):
+        if key not in worksheet.columns:
+            message = _(
+                "{} has no column {} or {}. It needs an assignment graded in points, and Moodle in "
+                "English or French."
+            )
+            raise UserError(message.format(path, *_HEADERS[key]))
+    for participant in worksheet.participants:
+        if not csv_files.parse_number(participant.maximum) > 0:
+            message = _("{} gives {!r} as the maximum grade of {}.")
+            raise UserError(message.format(path, participant.maximum, participant.id))
+    return rows
 
-    def __init__(self, path: Path) -> None:
-        (self.header, *rows), _delimiter = csv_files.read_rows(path, _HEADERS["id"])
+
+class Worksheet:
+    """A worksheet as Moodle exports it, or none. `columns` has the index of each header."""
+
+    def __init__(self, rows: csv_files.Table) -> None:
+        self.header = rows[0] if rows else []
         headers = [header.strip().casefold() for header in self.header]
         self.columns = {
             key: headers.index(name)
@@ -44,21 +64,15 @@ class Worksheet:
             for name in names
             if name in headers
         }
-        for key in ("grade", "maximum"):
-            if key not in self.columns:
-                raise UserError(
-                    f"{path} has no column {' or '.join(_HEADERS[key])}. It needs an assignment "
-                    "graded in points, and Moodle in English or French."
-                )
-        self.participants = list(map(self._parse_row, rows))
+        self.comments_header = _COMMENTS_HEADERS[_HEADERS["id"][1] in headers]
+        self.participants = list(map(self._parse_row, rows[1:]))
         self._members_by_group = defaultdict(list)
         for participant in self.participants:
             self._members_by_group[clean_moodle_name(participant.group)].append(participant)
-            if not csv_files.parse_number(participant.maximum) > 0:
-                raise UserError(
-                    f"{path} gives {participant.maximum!r} as the maximum grade of "
-                    f"{participant.id}."
-                )
+
+    def count_grade_columns(self) -> int:
+        """Return the number of columns before those of the feedback, which come last."""
+        return max(self.columns.values()) + 1 if "modified" in self.columns else len(self.header)
 
     def _parse_row(self, row: list[str]) -> Participant:
         cells = defaultdict(str, {key: row[index] for key, index in self.columns.items()})
@@ -80,10 +94,9 @@ class Worksheet:
         if not matches and participant.group:
             matches = self._find_group_records(participant, records)
         if len({record.content_hash or record.submission for record in matches}) > 1:
-            raise UserError(
-                f"{participant.name or participant.id} matches both {matches[0].submission} and "
-                f"{matches[1].submission}, which differ. Drop one with --remove."
-            )
+            message = _("{} matches both {} and {}, which differ. Drop one with --remove.")
+            keys = (record.submission for record in matches)
+            raise UserError(message.format(participant.name or participant.id, *keys))
         return matches[0] if matches else None
 
     def is_own_record(self, participant: Participant, record: Record) -> bool:
@@ -92,14 +105,13 @@ class Worksheet:
         if record.moodle_id:
             own_names = name, clean_moodle_name(f"{participant.group}-{participant.name}")
             return record.moodle_id == participant.id and (
-                not self.has_groups or record.name in own_names
+                not self.has_groups or clean_moodle_name(record.name) in own_names
             )
         if name != clean_moodle_name(record.name):
             return False
         if len(self.find_participants(name)) > 1:
-            raise UserError(
-                f"several students of the worksheet are named {name}. Use Moodle's zip."
-            )
+            message = _("several students of the worksheet are named {name}. Use Moodle's zip.")
+            raise UserError(message.format(name=name))
         return True
 
     def _find_group_records(self, participant: Participant, records: list[Record]) -> list[Record]:
@@ -111,11 +123,12 @@ class Worksheet:
             record
             for record in records
             if clean_moodle_name(record.name) == group_name
-            or (record.name, record.moodle_id) in member_names
+            or (clean_moodle_name(record.name), record.moodle_id) in member_names
         ]
         if matches and len(groups := sorted({member.group for member in members})) > 1:
-            raise UserError(
-                f"the groups {groups[0]!r} and {groups[1]!r} have the same name in Moodle's zip. "
-                "Rename one in Moodle, and download both files again."
+            message = _(
+                "the groups {!r} and {!r} have the same name in Moodle's zip. Rename one in "
+                "Moodle, and download both files again."
             )
+            raise UserError(message.format(*groups))
         return matches

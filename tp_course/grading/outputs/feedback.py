@@ -2,12 +2,17 @@
 
 from tp_common.exercise.formatting import escape_control_characters
 from tp_common.i18n import _, format_number
-from tp_course.grading.inputs.manual_grades import ADJUSTMENT, COMMENT, OVERRIDE
+from tp_course.grading.entries import ADJUSTMENT, COMMENT, OVERRIDE
 from tp_course.grading.marks import Grade
 
 
 def render_feedback(grade: Grade) -> bytes:
-    """Return the mark, the points by task and question, the comment, and the checks' report."""
+    """Return the text of `describe_mark`, and the checks' report."""
+    return f"{describe_mark(grade)}\n\n{grade.record.feedback}\n".encode(errors="backslashreplace")
+
+
+def describe_mark(grade: Grade) -> str:
+    """Return the mark, the points by task and question, and the comment."""
     scheme, entries = grade.scheme, grade.entries
     mark, total = format_number(grade.mark), format_number(scheme.total)
     lines = [_("{name}: {mark} out of {total}", name=grade.record.name, mark=mark, total=total)]
@@ -28,5 +33,4 @@ def render_feedback(grade: Grade) -> bytes:
         lines.append(_("Adjustment: {points}", points=format_number(float(entries[ADJUSTMENT]))))
     if COMMENT in entries:
         lines.append(str(entries[COMMENT]))
-    text = escape_control_characters("\n".join(lines)) + f"\n\n{grade.record.feedback}\n"
-    return text.encode(errors="backslashreplace")
+    return escape_control_characters("\n".join(lines))

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from tp_common.atomic_write import write_new_files
 from tp_common.exercise.spec import Lab, Status
-from tp_common.i18n import get_language
+from tp_common.i18n import _, get_language
 from tp_course.grading.marks import Grade
 from tp_course.grading.scheme import parse_scheme, read_scheme_text
 from tp_course.release.wheel_builder import read_package_files, read_requirements
 
+_DEFAULT_MEMORY_MB = 576  # with the grader's own process, within the service's default of 768 MB
 _SETUP_SCRIPT = """#!/usr/bin/env bash
 # Runs once, when Gradescope builds the image. uv installs the pinned Python version.
 set -euo pipefail
@@ -28,18 +29,22 @@ set -euo pipefail
 chmod 700 /autograder
 cd /autograder/source
 /opt/tp-labs/bin/python -m {package}.exercise grade /autograder/submission \\
-    --as-user nobody --jobs 1 --lang {language} --scheme scheme.toml \\
+    --as-user nobody --jobs 1 --memory {memory_mb} --lang {language} --scheme scheme.toml \\
     --out /autograder/grading/grades.csv --gradescope /autograder/results/results.json
 """
 
 
-def write_autograder(lab: Lab, directory: Path, scheme_path: Path | None) -> None:
+def write_autograder(
+    lab: Lab, directory: Path, scheme_path: Path | None, memory_mb: int | None
+) -> None:
     """Write the autograder's files, and the zip of them. It holds the solutions."""
     parse_scheme(lab, read_scheme_text(scheme_path) if scheme_path else "", scheme_path)
     requirement_lines = read_requirements(excluded=())
     scripts = {
         "setup.sh": _SETUP_SCRIPT,
-        "run_autograder": _RUN_SCRIPT.format(package=lab.package, language=get_language()),
+        "run_autograder": _RUN_SCRIPT.format(
+            package=lab.package, language=get_language(), memory_mb=memory_mb or _DEFAULT_MEMORY_MB
+        ),
     }
     files = {name: text.encode() for name, text in scripts.items()}
     files["requirements.txt"] = "\n".join([*requirement_lines, ""]).encode()
@@ -54,7 +59,9 @@ def write_autograder(lab: Lab, directory: Path, scheme_path: Path | None) -> Non
     write_new_files(directory, files | {"autograder.zip": buffer.getvalue()})
     for name in scripts:
         Path(directory, name).chmod(0o755)
-    print(f"Upload {directory / 'autograder.zip'} to Gradescope. It holds the solutions.")
+    print(
+        _("Upload {zip} to Gradescope. It holds the solutions.", zip=directory / "autograder.zip")
+    )
 
 
 def render_results(lab: Lab, grade: Grade) -> bytes:

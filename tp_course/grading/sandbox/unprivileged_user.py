@@ -19,6 +19,7 @@ from tp_common.exercise.rpc.process import (
     list_site_directories,
 )
 from tp_common.exercise.spec import Lab, Limits
+from tp_common.i18n import _
 from tp_course.grading.sandbox.worker_bundle import write_worker_bundle
 
 _ACCESS_PROBE = """import os, sys, {worker}.__main__
@@ -33,13 +34,13 @@ class UnprivilegedUserLauncher(Launcher):
         self, lab: Lab, bundle_directory: Path, private_paths: list[Path], user: str
     ) -> None:
         if sys.platform == "win32" or os.geteuid():
-            raise UserError("--as-user needs to be run as root, on Linux or macOS.")
+            raise UserError(_("--as-user needs to be run as root, on Linux or macOS."))
         import pwd
 
         try:
             account = pwd.getpwnam(user)
         except KeyError:
-            raise UserError(f"--as-user: there is no user named {user}.") from None
+            raise UserError(_("--as-user: there is no user named {user}.", user=user)) from None
         self._bundle_directory, self._uid, self._gid = (
             bundle_directory,
             account.pw_uid,
@@ -81,10 +82,13 @@ class UnprivilegedUserLauncher(Launcher):
             ).stdout.partition("\n")[0]
         except (OSError, subprocess.CalledProcessError):
             raise UserError(
-                f"{user} cannot run {sys.executable}. Install Python where all may read."
+                _("{} cannot run {}. Install Python where all may read.").format(
+                    user, sys.executable
+                )
             ) from None
         if accessible_path:
             raise UserError(
-                f"{user} can reach {accessible_path}.\nClose it, as with `chmod 700` on a "
-                "directory above."
+                _("{} can reach {}.\nClose it, as with `chmod 700` on a directory above.").format(
+                    user, accessible_path
+                )
             )

@@ -9,13 +9,14 @@ from openpyxl.styles import Font
 
 from tp_common.exercise.formatting import escape_control_characters
 from tp_common.exercise.spec import Lab, Status
+from tp_common.i18n import N_, _
 from tp_course.grading.csv_files import escape_cell
 from tp_course.grading.marks import Grade
 
-_FIRST_COLUMNS = ("name", "mark", "review")
+_FIRST_COLUMNS = N_("name"), N_("mark"), N_("review")
 _NAME_WIDTH = 30
-_MAX_CELL_LENGTH = 32_767  # Excel's limit
-_TRUNCATION_MARKER = " [... see the class page]"
+_MAX_CELL_BYTES = 2 * 32_767  # Excel's limit, in UTF-16
+_TRUNCATION_MARKER = N_(" [... see the class page]")
 
 
 def _build_row(lab: Lab, grade: Grade) -> dict[str, str | float]:
@@ -44,19 +45,21 @@ def render_csv(lab: Lab, grades: list[Grade]) -> bytes:
     return buffer.getvalue().encode("utf-8-sig", errors="backslashreplace")
 
 
-def set_cell_value(cell: Any, value: str | float | None) -> bool:
-    """Store `value` in an openpyxl cell, never as a formula. Return whether it changed."""
-    if isinstance(value, str):
-        text = escape_control_characters(value.expandtabs(4))
-        if len(text) > _MAX_CELL_LENGTH:
-            text = text[: _MAX_CELL_LENGTH - len(_TRUNCATION_MARKER)] + _TRUNCATION_MARKER
-        value = text or None
-    has_changed = cell.value != value
-    cell.value = value
-    if isinstance(value, str):
+def fit_cell_text(text: str) -> str:
+    """Return `text` without the characters and the length that a spreadsheet refuses."""
+    text = escape_control_characters(text.expandtabs(4))
+    if len(encoded := text.encode("utf-16-le", "replace")) <= _MAX_CELL_BYTES:
+        return text
+    marker = _(_TRUNCATION_MARKER)
+    return encoded[: _MAX_CELL_BYTES - 2 * len(marker)].decode("utf-16-le", "ignore") + marker
+
+
+def set_cell_value(cell: Any, value: str | float | None) -> None:
+    """Store `value` in an openpyxl cell, never as a formula."""
+    cell.value = fit_cell_text(value) or None if isinstance(value, str) else value
+    if isinstance(cell.value, str):
         cell.data_type = "s"
         cell.quotePrefix = True  # it remains text if the teacher edits it
-    return has_changed
 
 
 def render_xlsx(lab: Lab, grades: list[Grade]) -> bytes:
@@ -65,7 +68,7 @@ def render_xlsx(lab: Lab, grades: list[Grade]) -> bytes:
     workbook = Workbook()
     sheet = workbook.active
     for column_index, column in enumerate(dict.fromkeys([*_FIRST_COLUMNS, *rows[0]]), start=1):
-        sheet.cell(1, column_index, column).font = Font(bold=True)
+        sheet.cell(1, column_index, _(column)).font = Font(bold=True)
         for row_index, row in enumerate(rows, start=2):
             set_cell_value(sheet.cell(row_index, column_index), row[column])
     sheet.column_dimensions["A"].width = _NAME_WIDTH
