@@ -27,10 +27,11 @@ def check_submissions(
     records: list[Record], worksheet: Worksheet, submissions: list[Submission]
 ) -> None:
     """Raise a `UserError` unless `submissions` agree with `records` and the worksheet."""
-    if not _matches_any(worksheet, [Record(s.key, s.name, s.moodle_id) for s in submissions]):
-        _raise_other_assignment(_("no submission matches a row of the worksheet"))
     old = {record.moodle_id: record.name for record in records if record.moodle_id}
     new = {s.moodle_id: s.name for s in submissions if s.moodle_id}
+    given = [Record(s.key, s.name, s.moodle_id) for s in submissions]
+    if old.keys().isdisjoint(new) and not _matches_any(worksheet, given):
+        _raise_other_assignment(_("no submission matches a row of the worksheet"))
     if _are_mostly_renamed(old, new):
         _raise_other_assignment(_("the submissions have known ids with other names"))
     # A namesake is known from the worksheet, or from a zip that has both.
