@@ -9,7 +9,7 @@ from tp_common import cli, edition
 from tp_common.errors import UserError
 from tp_common.exercise.spec import Lab, Limits
 from tp_common.i18n import LANGUAGES, _, use_language
-from tp_course.grading.config import GradingConfig
+from tp_course.grading.config import GRADESCOPE_MEMORY_MB, GradingConfig
 
 _STUDENT_COMMANDS = {
     "hint": "show one more hint for a task",
@@ -59,7 +59,11 @@ def parse_arguments(package: str, argv: list[str] | None) -> argparse.Namespace:
     gradescope = add_command(
         "gradescope", "write an autograder for Gradescope", "DIR", directory_help
     )
-    for subparser in (grade, gradescope):
+    memory_defaults = {
+        grade: f"the gradebook's, or {Limits.memory_mb}",
+        gradescope: GRADESCOPE_MEMORY_MB,
+    }
+    for subparser, default_memory in memory_defaults.items():
         subparser.add_argument(
             "--scheme",
             type=cli.parse_path,
@@ -70,7 +74,7 @@ def parse_arguments(package: str, argv: list[str] | None) -> argparse.Namespace:
             "--memory",
             type=cli.create_number_parser(int, 512, 2**20),
             metavar="MIB",
-            help=f"per submission (default: the gradebook's, or {Limits.memory_mb}; see the manual)",
+            help=f"per submission (default: {default_memory})",
         )
     _add_grading_options(grade)
     return parser.parse_args(argv)
@@ -151,7 +155,7 @@ def main(package: str, argv: list[str] | None = None) -> None:
             edition.load_feature("release")(lab, options.directory)
         elif options.command == "gradescope":
             edition.load_feature("gradescope")(
-                lab, options.directory, options.scheme, options.memory
+                lab, options.directory, options.scheme, options.memory or GRADESCOPE_MEMORY_MB
             )
         else:
             edition.load_feature("grade")(lab, _build_grading_config(options))

@@ -163,7 +163,7 @@ def test_a_percentage_is_refused_and_a_column_without_header_is_ignored(term):
 
 
 def replace_in_workbook(path, *replacements):
-    """Apply (old, new) pairs of bytes to the XML of a workbook, as another program would save it."""
+    """Apply (old, new) pairs of bytes to the XML of a workbook, as Excel would."""
     with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
     for old, new in replacements:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+GRADESCOPE_MEMORY_MB = 576  # with the grader's own process, within the service's default of 768 MB
+
 
 @dataclass(frozen=True, kw_only=True)
 class GradingConfig:

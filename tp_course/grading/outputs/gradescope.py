@@ -12,7 +12,6 @@ from tp_course.grading.marks import Grade
 from tp_course.grading.scheme import parse_scheme, read_scheme_text
 from tp_course.release.wheel_builder import read_package_files, read_requirements
 
-_DEFAULT_MEMORY_MB = 576  # with the grader's own process, within the service's default of 768 MB
 _SETUP_SCRIPT = """#!/usr/bin/env bash
 # Runs once, when Gradescope builds the image. uv installs the pinned Python version.
 set -euo pipefail
@@ -34,16 +33,14 @@ cd /autograder/source
 """
 
 
-def write_autograder(
-    lab: Lab, directory: Path, scheme_path: Path | None, memory_mb: int | None
-) -> None:
+def write_autograder(lab: Lab, directory: Path, scheme_path: Path | None, memory_mb: int) -> None:
     """Write the autograder's files, and the zip of them. It holds the solutions."""
     parse_scheme(lab, read_scheme_text(scheme_path) if scheme_path else "", scheme_path)
     requirement_lines = read_requirements(excluded=())
     scripts = {
         "setup.sh": _SETUP_SCRIPT,
         "run_autograder": _RUN_SCRIPT.format(
-            package=lab.package, language=get_language(), memory_mb=memory_mb or _DEFAULT_MEMORY_MB
+            package=lab.package, language=get_language(), memory_mb=memory_mb
         ),
     }
     files = {name: text.encode() for name, text in scripts.items()}
