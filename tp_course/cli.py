@@ -1,6 +1,7 @@
 """The command line of ``python -m LAB.exercise``."""
 
 import argparse
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from tp_common.i18n import LANGUAGES, _, use_language
 from tp_course.grading.config import GRADESCOPE_MEMORY_MB, GradingConfig
 
 _STUDENT_COMMANDS = {
-    "hint": "show one more hint for a task",
+    "hint": "locate the mistake in a task, and show one more hint",
     "debug": "run a task's failing case in this process, for breakpoint() or an IDE",
     "submit": "check the saved files of this directory, and write the zip to hand in",
 }
@@ -163,7 +164,8 @@ def main(package: str, argv: list[str] | None = None) -> None:
 
 def _run_student_command(lab: Lab, options: argparse.Namespace) -> None:
     """Run ``hint``, ``debug`` or ``submit`` in the current directory."""
-    from tp_course.student import debug, hint, submit
+    from tp_common.exercise.hints import show_hints
+    from tp_course.student import answers, debug, submit
 
     if options.command == "submit":
         submit.submit_answer(lab, Path.cwd())
@@ -173,8 +175,14 @@ def _run_student_command(lab: Lab, options: argparse.Namespace) -> None:
         raise UserError(
             _("{name} is not one of the tasks: {tasks}.", name=options.task, tasks=", ".join(names))
         )
-    run_command = hint.show_hints if options.command == "hint" else debug.debug_task
-    run_command(lab, lab.get_task(options.task), Path.cwd())
+    task = lab.get_task(options.task)
+    if options.command == "debug":
+        debug.debug_task(lab, task, Path.cwd())
+        return
+    sources = []
+    with suppress(UserError):  # the hints need no answer
+        sources = answers.find_saved_answers(lab, Path.cwd())
+    show_hints(lab, task, sources, Path.cwd())
 
 
 def _build_grading_config(options: argparse.Namespace) -> GradingConfig:

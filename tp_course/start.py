@@ -19,6 +19,10 @@ TP_LANG = "{language}"
 def test_task(check_task, task):
     check_task(task)
 '''
+_PYTEST_CONFIGURATION = """[pytest]
+testpaths = test_{stem}.py
+addopts = -p tp_common.exercise.pytest_plugin --import-mode=importlib
+"""
 
 
 def build_exercise_files(lab: Lab, with_script: bool, with_notebook: bool) -> dict[str, bytes]:
@@ -31,6 +35,7 @@ def build_exercise_files(lab: Lab, with_script: bool, with_notebook: bool) -> di
     files[f"test_{lab.stem}.py"] = _TEST_FILE.format(
         advice=message, package=lab.package, language=get_language()
     )
+    files["pytest.ini"] = _PYTEST_CONFIGURATION.format(stem=lab.stem)
     files[f"{lab.stem}_handout.md"] = lesson.render_handout(lab)
     files["lesson.html"] = render_page(lab)
     return {name: text.encode() for name, text in files.items()}

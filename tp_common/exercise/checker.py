@@ -76,6 +76,14 @@ class Checker:
             self._results[task.name] = self._compute_result(task)
         return self._results[task.name]
 
+    def start_task(self, task: Task) -> None:
+        """Prepare the worker for `task`, with correct versions of the failed tasks that it uses."""
+        failed = [
+            name for name in task.uses if not self.check_task(self._lab.get_task(name)).passed
+        ]
+        self.client.replacements = {name: self._lab.reference_functions[name] for name in failed}
+        self.client.start_task()
+
     def collect_notes(self) -> list[str]:
         """Return warnings about local dependencies, and load errors that no result mentions."""
         files, libraries = ([], []) if self._is_grading else self.client.find_local_dependencies()
@@ -110,12 +118,8 @@ class Checker:
             return Result(task, status, _("Tried once {task} passes.", task=task.bonus_of))
         if task.needs_keras and resolve_backend("auto") != "keras":
             return Result(task, Status.LEFT_OUT, _("This step needs Keras."))
-        failed = [
-            name for name in task.uses if not self.check_task(self._lab.get_task(name)).passed
-        ]
-        self.client.replacements = {name: self._lab.reference_functions[name] for name in failed}
         try:
-            self.client.start_task()
+            self.start_task(task)
         except Wrong as error:
             return self._to_result(task, error.failure)
         if task.defines not in self.client.defined_names:

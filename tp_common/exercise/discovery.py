@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from tp_common.exercise.source import Source, decode_code, read_source
@@ -67,20 +68,30 @@ def find_local_answers(lab: Lab, path: Path) -> list[Source]:
         PurePosixPath(code_path.name): _read_prefix(code_path, MAX_CODE_BYTES)
         for code_path in code_paths
     }
-    code_text = b" ".join(files.values()).replace(b"\0", b"")
-    for _count, file in zip(
-        range(_MAX_SEARCHED_FILES), iter_files(directory, _MAX_SEARCH_DEPTH), strict=False
-    ):
-        is_needed = file.suffix == ".py" or file.name.encode(errors="replace") in code_text
-        with suppress(OSError):
-            if is_needed and file.stat().st_size <= MAX_DATA_BYTES:
-                files[PurePosixPath(file.relative_to(directory).as_posix())] = file.read_bytes()
+    files |= _read_mentioned_files(directory, b" ".join(files.values()).replace(b"\0", b""))
     if not code_paths:
         name = f"{lab.stem}.py"
         raise ValueError(_("there is no {name} in {directory}", name=name, directory=directory))
     return find_candidate_answers(
         lab, files, [], code_paths=[PurePosixPath(code_path.name) for code_path in code_paths]
     )
+
+
+def attach_local_files(source: Source, directory: Path) -> Source:
+    """Return `source` with the modules and the data files under `directory` that it mentions."""
+    files = _read_mentioned_files(directory, source.text.encode(errors="replace"))
+    return _attach_dependencies(source, exclude_project_files(files))
+
+
+def _read_mentioned_files(directory: Path, code_text: bytes) -> Files:
+    """Return the small modules under `directory`, and the other files that `code_text` names."""
+    files = {}
+    for file in islice(iter_files(directory, _MAX_SEARCH_DEPTH), _MAX_SEARCHED_FILES):
+        is_needed = file.suffix == ".py" or file.name.encode(errors="replace") in code_text
+        with suppress(OSError):
+            if is_needed and file.stat().st_size <= MAX_DATA_BYTES:
+                files[PurePosixPath(file.relative_to(directory).as_posix())] = file.read_bytes()
+    return files
 
 
 def _read_prefix(path: Path, size: int) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import pytest
@@ -12,13 +13,33 @@ from tp_common.exercise.spec import Status, Task
 from tp_common.exercise.summary import Summary
 from tp_common.i18n import _, use_language
 
-_SUMMARIES = pytest.StashKey[list[Summary]]()
 _LANGUAGE = pytest.StashKey[ExitStack]()
 _NOT_STARTED = ("status", Status.NOT_STARTED.value)
+_SUMMARY_PROPERTY = "summary"  # of a test's report, which reaches the main process under xdist
+
+
+class _SummaryPrinter:
+    """Prints each lab's summary once, after pytest's own."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, str] = {}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if text := dict(report.user_properties).get(_SUMMARY_PROPERTY):
+            self._texts.setdefault(report.fspath, str(text))
+
+    def pytest_unconfigure(self, config: pytest.Config) -> None:
+        terminal = config.pluginmanager.get_plugin("terminalreporter")
+        for text in self._texts.values():
+            if terminal and not hasattr(config, "workerinput"):
+                terminal.write_line("\n" + text)
+                terminal.flush()
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[_LANGUAGE] = ExitStack()
+    config.add_cleanup(config.stash[_LANGUAGE].close)
+    config.pluginmanager.register(_SummaryPrinter())
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -39,13 +60,15 @@ def _summary(request: pytest.FixtureRequest) -> Summary:
     selected = {item.name for item in request.session.items if item.path == request.path}
     tasks = [task for task in lab.tasks if any(f"[{task.name}]" in name for name in selected)]
     summary = check_best_answer(lab, sources, tasks)
-    request.config.stash.setdefault(_SUMMARIES, []).append(summary)
-    return summary
+    return replace(summary, has_all_tasks=len(tasks) == len(lab.tasks))
 
 
 @pytest.fixture
 def check_task(_summary: Summary, request: pytest.FixtureRequest) -> Callable[[Task], None]:
     """Return the function that fails a test unless its task passes or is optional."""
+
+    report = _summary.format_report(explain_required=False)
+    request.node.user_properties.append((_SUMMARY_PROPERTY, report))
 
     def check(task: Task) -> None:
         result = next(result for result in _summary.results if result.task == task)
@@ -66,13 +89,3 @@ def pytest_report_teststatus(report: Any) -> tuple[str, str, str] | None:
     if report.when == "call" and _NOT_STARTED in report.user_properties:
         return _(Status.NOT_STARTED), "-", _(Status.NOT_STARTED).upper()
     return None
-
-
-def pytest_unconfigure(config: pytest.Config) -> None:
-    """Print each lab's summary after pytest's own."""
-    terminal = config.pluginmanager.get_plugin("terminalreporter")
-    for summary in config.stash.get(_SUMMARIES, []):
-        if terminal:
-            terminal.write_line("\n" + summary.format_report(explain_required=False))
-            terminal.flush()
-    config.stash[_LANGUAGE].close()

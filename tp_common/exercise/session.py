@@ -6,27 +6,55 @@ from pathlib import Path
 from typing import Any
 
 from tp_common.exercise.checker import Checker
-from tp_common.exercise.discovery import find_local_answers
+from tp_common.exercise.discovery import attach_local_files, find_local_answers
+from tp_common.exercise.hints import show_hints
 from tp_common.exercise.selection import check_best_answer
 from tp_common.exercise.source import Source
 from tp_common.exercise.spec import Lab, Result, Status, Task, WorkerTimeoutError
 from tp_common.exercise.summary import Summary
 from tp_common.i18n import _, use_language
 
+_INITIAL_DIRECTORY = Path.cwd()
 
-def check_objects(lab: Lab, objects: tuple[Any, ...]) -> Summary:
+
+def check_objects(lab: Lab, objects: tuple[Any, ...], hint: bool = False) -> Summary:
     """Check the answers defined in the notebook, then print and return the summary.
 
     `objects` holds functions or a class that replace the notebook's, and names of tasks. If it
-    names any task, only those are checked.
+    names any task, only those are checked. With `hint`, the hints of the first that fails follow.
     """
-    with use_language(directory=Path.cwd()):
-        return _check_session(lab, objects)
-
-
-def _check_session(lab: Lab, objects: tuple[Any, ...]) -> Summary:
-    """Do the work of `check_objects`, in the current language."""
     session = vars(sys.modules["__main__"])
+    directory = _find_exercise_directory(lab, session)
+    with use_language(directory=directory):
+        summary = _check_session(lab, objects, session, directory)
+        failed = [result.task for result in summary.results if not result.passed]
+        if hint and failed:
+            history = _read_history(lab, session, directory)
+            print()
+            show_hints(
+                lab, failed[0], [history] if history else _find_saved(lab, directory), directory
+            )
+        return summary
+
+
+def _find_exercise_directory(lab: Lab, session: dict[str, Any]) -> Path:
+    """Return the first directory of the session that holds the exercise, or the current one."""
+    names = f"test_{lab.stem}.py", f"{lab.stem}.ipynb", f"{lab.stem}.py"
+    visited = map(Path, (*session.get("_dh", ()), _INITIAL_DIRECTORY))  # IPython's history of %cd
+    return next((d for d in visited if any((d / name).is_file() for name in names)), Path.cwd())
+
+
+def _find_saved(lab: Lab, directory: Path) -> list[Source]:
+    try:
+        return find_local_answers(lab, directory)
+    except (ValueError, OSError):
+        return []
+
+
+def _check_session(
+    lab: Lab, objects: tuple[Any, ...], session: dict[str, Any], directory: Path
+) -> Summary:
+    """Do the work of `check_objects`, in the current language."""
     answer = {name: session[name] for name in lab.names if name in session}
     classes = [name for name in lab.names if name[0].isupper()]
     task_names = []
@@ -42,21 +70,26 @@ def _check_session(lab: Lab, objects: tuple[Any, ...]) -> Summary:
         task for task in lab.tasks if not task_names or (task.bonus_of or task.name) in task_names
     ]
     with Checker(lab, answer) as checker:
+        checker.client.session_directory = directory
         results = [checker.check_task(task) for task in tasks]
         notes = checker.collect_notes()
-    if len(task_names) == len(objects) and (history := _read_history(lab, session)):
+    history = _read_history(lab, session, directory)
+    if len(task_names) == len(objects) and history:
         results = _retry_from_source(lab, history, results, notes)
-    summary = Summary(lab, _("your code"), results, notes, has_all_tasks=not task_names)
+    summary = Summary(
+        lab, _("your code"), results, notes, has_all_tasks=not task_names, is_in_notebook=True
+    )
     if not task_names:
-        summary = replace(summary, notes=summary.notes + _check_saved_work(summary, session))
+        sources = _find_saved(lab, directory) or ([history] if history else [])
+        summary = replace(summary, notes=summary.notes + _check_saved_work(summary, sources))
     print(summary)
     return summary
 
 
-def _read_history(lab: Lab, session: dict[str, Any]) -> Source | None:
+def _read_history(lab: Lab, session: dict[str, Any], directory: Path) -> Source | None:
     """Return the cells executed so far, or None outside IPython."""
     cells = {_("input {number}", number=i): text for i, text in enumerate(session.get("In", ()))}
-    return Source(f"{lab.stem}.ipynb", cells) if cells else None
+    return attach_local_files(Source(f"{lab.stem}.ipynb", cells), directory) if cells else None
 
 
 def _retry_from_source(
@@ -87,7 +120,7 @@ def _retry_from_source(
         ]
 
 
-def _check_saved_work(session_summary: Summary, session: dict[str, Any]) -> list[str]:
+def _check_saved_work(session_summary: Summary, sources: list[Source]) -> list[str]:
     """Return warnings if the saved file, which the grader receives, fails a task that passes here.
 
     Without a saved file, the cells executed so far are checked instead.
@@ -96,11 +129,6 @@ def _check_saved_work(session_summary: Summary, session: dict[str, Any]) -> list
     tasks: list[Task] = [
         r.task for r in session_summary.results if r.passed and not r.task.bonus_of
     ]
-    try:
-        sources = find_local_answers(lab, Path.cwd())
-    except (ValueError, OSError):
-        history = _read_history(lab, session)
-        sources = [history] if history else []
     if not sources or not tasks:
         return []
     saved_summary = check_best_answer(lab, sources, tasks)

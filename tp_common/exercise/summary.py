@@ -17,6 +17,7 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     is_ambiguous: bool = False  # other files could have been the answer
     has_all_tasks: bool = True  # whether all tasks were checked
+    is_in_notebook: bool = False
     skipped_statements: dict[int, str] = field(default_factory=dict)  # as in `WorkerClient`
 
     @property
@@ -62,10 +63,16 @@ class Summary:
                 return _("write {task}. {reason}", task=name, reason=result.reason)
             if result.required and not result.passed:
                 advice = _("fix {task}, with the help of what is shown above.", task=name)
-                commands = f"  {command} hint {name}\n  {command} debug {name}"
-                return f"{advice} {_('If you are stuck:')}\n{commands}"
+                return f"{advice} {self._describe_help(name)}"
         reminder = _("To list your blank written answers and build the zip to hand in:")
         return f"{self._describe_final_step()}\n{reminder}\n  {command} submit"
+
+    def _describe_help(self, name: str) -> str:
+        """Return how to locate the mistake in the task `name`."""
+        command = f"python -m {self.lab.package}.exercise"
+        commands = f"  {command} hint {name}\n  {command} debug {name}"
+        commands = f'  check("{name}", hint=True)' if self.is_in_notebook else commands
+        return f"{_('If you are stuck, `hint` searches for the line that is wrong:')}\n{commands}"
 
     def _describe_final_step(self) -> str:
         """Return what remains once every required task passes."""
@@ -97,6 +104,17 @@ class Summary:
         if self.has_all_tasks and has_next_step:
             next_step = _("Next: {step}", step=self._describe_next_step())
             blocks.append(f"{self.format_counts()}\n{next_step}")
+        failed_names = [
+            r.task.name
+            for r in self.results
+            if r.status in (Status.WRONG, Status.EDGE) and r.required
+        ]
+        if (
+            has_next_step
+            and failed_names
+            and self._describe_help(failed_names[0]) not in blocks[-1]
+        ):
+            blocks.insert(len(blocks) - self.has_all_tasks, self._describe_help(failed_names[0]))
         return "\n\n".join(blocks)
 
     def _ipython_display_(self) -> None:

@@ -17,6 +17,27 @@ PROGRESSIVE_HINTS = {
             "relevant."
         ),
     ),
+    "ground_truth_at_scale": (
+        N_("`x in a_list`, `a_list.index(x)` and `a_list.insert(0, x)` each read the whole list."),
+    ),
+    "psi_at_scale": (
+        N_("Visit each row once, and never a pair of rows. Which formula of the lesson does so?"),
+        N_("Walk down the ranking with a count of each class so far. They give the row's weight."),
+    ),
+    "lai_at_scale": (
+        N_(
+            "Suppose that you know the best slot of the middle negative. Which slots remain "
+            "possible for the negatives before it, and for those after it?"
+        ),
+        N_(
+            "Write a recursive function of a range of negatives and a range of slots. It solves "
+            "the middle negative, and calls itself on both halves."
+        ),
+        N_(
+            "To compare the slots of a range, sum the gains from its last slot backwards: the "
+            "terms after it are the same for all. Avoid list.insert in the merge."
+        ),
+    ),
     "compute_alphas": (
         N_("By hand, the ranked labels 1, 0, 1 give 1, 0, -1. The weights always sum to 0."),
         N_(

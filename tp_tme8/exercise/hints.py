@@ -6,7 +6,7 @@ MISTAKE_HINTS = {
     "clipped_too_tightly": N_(
         "Pixels are clipped too tightly. Clip to [X.min(), X.max()], over all classes."
     ),
-    "shared_noise": N_("One noise value serves all pixels. Each pixel needs its own."),
+    "shared_noise": N_("Pixels 1 and 2 vary together. Each pixel needs its own independent noise."),
     "constant_pixel_varies": N_(
         "A pixel that is constant in its class must stay constant: its variance is 0."
     ),

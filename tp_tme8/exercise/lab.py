@@ -66,6 +66,9 @@ LAB = Lab(
 )
 
 
-def check(*objects: Any) -> Summary:
-    """In a notebook, check the given functions; or one task, by name; or all."""
-    return check_objects(LAB, objects)
+def check(*objects: Any, hint: bool = False) -> Summary:
+    """In a notebook, check the given functions; or one task, by name; or all.
+
+    With `hint`, also locate the mistake in the first task that fails, and show one more hint.
+    """
+    return check_objects(LAB, objects, hint)

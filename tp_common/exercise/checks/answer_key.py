@@ -64,9 +64,7 @@ class DiagnosticCases:
     """Extra cases that distinguish failures. Each integer is an index into the key's cases."""
 
     incorrect_solutions: list[IncorrectSolution]
-    simplified: dict[str, list[tuple[int, Case]]]  # cases changed to meet a condition
     varied: dict[str, list[tuple[int, Case]]]  # cases with one argument changed
-    invariant: dict[str, list[tuple[int, Case]]]  # changes that must not affect the output
     reduced: list[Case]  # subsets of the cases on real images
     padded: list[Case]  # the ordinary cases, padded to the sizes of the lab's dataset
 
@@ -88,9 +86,7 @@ class ComputedKey:
     solve: Callable[..., Outputs]
     generate_cases: Callable[[np.random.Generator], Iterable[Case]]
     run_mistakes: Callable[..., Iterable[tuple[MistakeIds, Outputs]]] = lambda **inputs: ()
-    simplifications: Mapping[str, InputTransform] = field(default_factory=dict)
     variations: Mapping[str, InputTransform] = field(default_factory=dict)
-    invariances: Mapping[str, InputTransform] = field(default_factory=dict)
     reduce_inputs: Callable[[Inputs], Iterable[Inputs]] = lambda inputs: ()
     pad_inputs: InputTransform | None = None
 
@@ -111,18 +107,14 @@ class ComputedKey:
         small_cases = {index: case for index, case in enumerate(cases) if not case.has_real_images}
         incorrect_solutions = self._run_incorrect_solutions(small_cases)
 
-        def apply_transforms(
-            transforms: Mapping[str, InputTransform],
-        ) -> dict[str, list[tuple[int, Case]]]:
-            return {
-                name: [
-                    (index, self._solve_case(c, transform(c.inputs)))
-                    for index, c in small_cases.items()
-                    if not c.edge_case
-                ]
-                for name, transform in transforms.items()
-            }
-
+        varied_cases = {
+            name: [
+                (index, self._solve_case(case, transform(case.inputs)))
+                for index, case in small_cases.items()
+                if not case.edge_case
+            ]
+            for name, transform in self.variations.items()
+        }
         reduced_cases = [
             subcase
             for case in cases
@@ -134,14 +126,7 @@ class ComputedKey:
             for case in cases
             if self.pad_inputs and not case.edge_case
         ]
-        return DiagnosticCases(
-            incorrect_solutions,
-            apply_transforms(self.simplifications),
-            apply_transforms(self.variations),
-            apply_transforms(self.invariances),
-            reduced_cases,
-            padded_cases,
-        )
+        return DiagnosticCases(incorrect_solutions, varied_cases, reduced_cases, padded_cases)
 
     def _run_incorrect_solutions(self, cases: dict[int, Case]) -> list[IncorrectSolution]:
         """Group the outputs of `run_mistakes`. Repeated ids are variants of the same mistake."""

@@ -35,7 +35,7 @@ class Check:
     verify_outputs : callable
         Raises `Wrong` if the outputs are incorrect for the case.
     describe_errors : callable
-        Yields what the incorrect outputs of several cases have in common.
+        Yields what the incorrect outputs of several cases have in common. The last is displayed.
     format_inputs : callable
         Returns the inputs as a failure shows them.
     """
@@ -58,6 +58,10 @@ class Check:
     def format_example_call(self) -> str:
         """Return Python source that calls the answer on the smallest case."""
         return self.format_call(self.key.get_cases(STUDENT_SEED)[0].inputs)
+
+    def verify_case(self, call: Call, case: Case) -> None:
+        """Raise `Wrong` unless the answer passes `case`."""
+        self.verify_outputs(case, self.call_answer(call, case.inputs))
 
     def run_case(self, call: Call, case: Case) -> CaseResult:
         """Call the answer on `case`, and verify its outputs."""

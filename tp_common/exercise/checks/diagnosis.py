@@ -1,9 +1,8 @@
-"""Diagnose a failure by running the answer on more cases. A hint states only what was observed."""
+"""Diagnose a failure by running the answer on more cases. A hint holds on the case shown."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -28,9 +27,6 @@ from tp_common.exercise.spec import (
 )
 from tp_common.i18n import _
 
-_MAX_OBSERVATIONS = 4
-_MAX_RESERVED_OBSERVATIONS = 2  # of those, the number reserved for experiments on the inputs
-_MIN_FIXED_CASES = 3  # failures that a simplification must fix before a hint mentions it
 _REPEATED_CASES = 3  # cases that are run again to detect state kept between calls
 
 
@@ -58,7 +54,7 @@ class FailureDiagnoser:
     def __init__(self, runner: CaseRunner, call: Call, seed: int, results: list[CaseResult]):
         self._runner, self._call, self._seed = runner, call, seed
         self._results = list(results)
-        self._first_case = results[-1].case
+        self._first_case, self._displayed_index = results[-1].case, len(results) - 1
         assert results[-1].failure
         self._error_type = results[-1].failure.error_type
         self._failed_results = [results[-1]]
@@ -167,7 +163,12 @@ class FailureDiagnoser:
                 result.failure and not self._is_correct(result.case, outputs)
                 for result, outputs in pairs
             )
-            if explains_a_failure and all(_matches(result, outputs) for result, outputs in pairs):
+            covers_displayed_case = self._displayed_index in solution.outputs
+            if (
+                explains_a_failure
+                and covers_displayed_case
+                and all(_matches(result, outputs) for result, outputs in pairs)
+            ):
                 return solution.mistake_ids
         return ()
 
@@ -186,25 +187,7 @@ class FailureDiagnoser:
             results = map(self._run_case, diagnostic_cases.reduced)
             self._failed_results += [result for result in results if result.failure]
             return []
-        findings = list(self._describe_dependencies(diagnostic_cases))
-        simplifications = diagnostic_cases.simplified.items()
-        if conditions := [_(name) for name, cases in simplifications if self._fixes_failure(cases)]:
-            when = _(", or when ").join(conditions)
-            findings.append(_("It passes every case tried when {conditions}.", conditions=when))
-        return findings
-
-    def _fixes_failure(self, simplified_cases: list[tuple[int, Case]]) -> bool:
-        """Return whether the answer passes all `simplified_cases`, and not merely by chance."""
-        pairs = self._run_variants(simplified_cases)
-        failed = [variant for _original, variant in pairs if variant.failure]
-        self._failed_results += [
-            result
-            for result in failed
-            if result.failure and result.failure.error_type is self._error_type
-        ]
-        modified = [old for old, new in pairs if not _have_same_inputs(old.case, new.case)]
-        fixed_count = sum(result.failure is not None for result in modified)
-        return not failed and fixed_count >= max(1, min(_MIN_FIXED_CASES, len(modified)))
+        return list(self._describe_dependencies(diagnostic_cases))
 
     def _run_variants(self, variants: list[tuple[int, Case]]) -> list[tuple[CaseResult, ...]]:
         """Run each (index of the original case, variant), and pair the two results."""
@@ -215,7 +198,7 @@ class FailureDiagnoser:
         ]
 
     def _describe_dependencies(self, diagnostic_cases: DiagnosticCases) -> Iterator[str]:
-        """Yield a sentence for hidden state, for each ignored argument and each lost invariance."""
+        """Yield a sentence for hidden state, or for each ignored argument."""
         repeated = [result for result in self._results if result.actual][-_REPEATED_CASES:]
         if not all(_matches(self._run_case(result.case), result.actual) for result in repeated):
             yield _(
@@ -232,39 +215,19 @@ class FailureDiagnoser:
             )
             if should_change and all(_matches(new, old.actual, atol=0) for old, new in pairs):
                 yield _("The result never changes with {name}, but should.", name=_(argument))
-        for change, cases in diagnostic_cases.invariant.items():
-            pairs = [
-                (old, new) for old, new in self._run_variants(cases) if old.actual and new.actual
-            ]
-            if any(
-                (old.failure or new.failure) and not _matches(new, old.actual) for old, new in pairs
-            ):
-                yield _("The result changes when {change}, but should not.", change=_(change))
 
     def _add_output_observations(self, findings: list[str]) -> list[str]:
         """Return what the incorrect outputs have in common, followed by `findings`."""
-        # The displayed case is included, so that each sentence is true of it.
         displayed = self._get_displayed_result()
-        results = [*(result for result in self._results if result is not displayed), displayed]
-        returned = [result for result in results if result.actual]
-        if not issubclass(self._error_type, StudentCodeError) and any(
-            result.failure for result in returned
-        ):
-            count = _MAX_OBSERVATIONS - min(len(findings), _MAX_RESERVED_OBSERVATIONS)
-            findings = [*islice(self._runner.describe_errors(returned), count), *findings]
-        return findings[:_MAX_OBSERVATIONS]
+        if issubclass(self._error_type, StudentCodeError) or not displayed.actual:
+            return findings
+        others = [result for result in self._results if result.actual and result is not displayed]
+        return [*self._runner.describe_errors([*others, displayed]), *findings]
 
 
 def _mark_edge_case(failure: Failure, edge_case: str) -> Failure:
     prefix = _("Correct on ordinary input, but not when {edge}.", edge=edge_case)
     return replace(failure, reason=f"{prefix} {failure.reason}", edge_case=edge_case)
-
-
-def _have_same_inputs(first: Case, second: Case) -> bool:
-    return all(
-        np.array_equal(first.inputs.get(name, False), value)
-        for name, value in second.inputs.items()
-    )
 
 
 def _matches(result: CaseResult, outputs: Outputs, atol: float | None = None) -> bool:

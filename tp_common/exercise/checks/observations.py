@@ -9,7 +9,6 @@ from tp_common.exercise.checks.answer_key import CaseResult
 from tp_common.exercise.judging import find_mismatches, is_close
 from tp_common.i18n import N_, _
 
-_SMALL_RELATIVE_ERROR = 0.02  # relative to the expected values
 _TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     N_("{part} is the square of the expected value."): np.square,
     N_("{part} is the square root of the expected value."): np.sqrt,
@@ -27,14 +26,14 @@ _TRANSFORMS: dict[str, Callable[[Array], Array]] = {
 
 
 def describe_outputs(results: list[CaseResult]) -> Iterator[str]:
-    """Yield which outputs are correct, and how the first two incorrect ones differ."""
+    """Yield which outputs are correct, and how the one that is displayed differs."""
     names = list(results[0].case.expected)
     correct_names = [
         name for name in names if all(result.is_output_correct(name) for result in results)
     ]
     if correct_names:
         yield _("Correct in every case: {parts}.", parts=", ".join(map(_, correct_names)))
-    for name in [name for name in names if name not in correct_names][:2]:
+    if name := next((name for name in names if not results[-1].is_output_correct(name)), None):
         yield from _describe_output(name, results)
 
 
@@ -50,12 +49,7 @@ def _describe_output(name: str, results: list[CaseResult]) -> list[str]:
             comparison.describe_factor,
             comparison.describe_offset,
             comparison.describe_transform,
-        ]
-        probes += [
-            comparison.describe_permutation,
-            comparison.describe_positions,
-            comparison.describe_axis_offset,
-            comparison.describe_small_error,
+            comparison.describe_wrong_entries,
         ]
     sentence = next(filter(None, (probe() for probe in probes)), "")
     return [sentence] if sentence else []
@@ -157,10 +151,6 @@ class _OutputComparison:
             return self._format_sentence(
                 N_("{part} is the expected value times {factor}."), factor=formula
             )
-        if sum(np.count_nonzero(expected) > 1 for _actual, expected in self._incorrect_pairs) > 1:
-            return self._format_sentence(
-                N_("{part} is proportional to the expected value: its scale is wrong.")
-            )
         return ""
 
     def _express_in_sizes(self, values: Array, usable: Array) -> str:
@@ -195,83 +185,15 @@ class _OutputComparison:
             return self._format_sentence(
                 N_("{part} is the expected value plus {offset}."), offset=formula
             )
-        if any(expected.size > 2 for _actual, expected in self._incorrect_pairs):
-            return self._format_sentence(N_("All entries of {part} are off by the same amount."))
         return ""
 
-    def describe_permutation(self) -> str:
-        """Detect the expected values in another order."""
-        if all(
-            is_close(np.sort(actual, None), np.sort(expected, None))
-            for actual, expected in self._incorrect_pairs
-        ):
-            return self._format_sentence(N_("{part} holds the expected values, in another order."))
-        return ""
-
-    def describe_positions(self) -> str:
-        """Describe the incorrect entries, if they share a value or a position."""
-        masks = [
-            find_mismatches(actual, expected, self._atol)
-            for actual, expected in self._incorrect_pairs
-        ]
-        if all(mask.all() for mask in masks):
-            return ""
-        actual, expected = (
-            np.concatenate(
-                [pair[side][mask] for pair, mask in zip(self._incorrect_pairs, masks, strict=True)]
-            )
-            for side in (0, 1)
+    def describe_wrong_entries(self) -> str:
+        """Detect an output that is wrong only where one particular value is expected."""
+        masks = [find_mismatches(*pair, self._atol) for pair in self.pairs]
+        expected = np.concatenate(
+            [pair[1][mask] for pair, mask in zip(self.pairs, masks, strict=True)]
         )
-        if np.ptp(actual) == 0:
-            message = N_("Every wrong entry of {part} is {value:.6g}; the others are correct.")
-            if np.ptp(expected) == 0:
-                message = N_(
-                    "{part} is correct, except for {value:.6g} where {right:.6g} is expected."
-                )
-            return self._format_sentence(message, value=actual[0], right=expected[0])
-        if np.ptp(expected) == 0 and len(expected) > 1:
-            message = N_("{part} is wrong only where it should be {right:.6g}.")
-            return self._format_sentence(message, right=expected[0])
-        vector_masks = [mask for mask in masks if mask.ndim and len(mask) > 1]
-        for rows, message in (
-            (
-                slice(0, 1),
-                N_("The first row or entry of {part} is always correct, but not the others."),
-            ),
-            (
-                slice(-1, None),
-                N_("The last row or entry of {part} is always correct, but not the others."),
-            ),
-            (slice(1, None), N_("Only the first row or entry of {part} is wrong.")),
-            (slice(0, -1), N_("Only the last row or entry of {part} is wrong.")),
-        ):
-            if len(vector_masks) == len(masks) > 1 and not any(
-                mask[rows].any() for mask in vector_masks
-            ):
-                return self._format_sentence(message)
-        return ""
-
-    def describe_axis_offset(self) -> str:
-        """Detect an error that is constant along each row or each column."""
-        tables = [
-            pair for pair in self._incorrect_pairs if pair[1].ndim == 2 and min(pair[1].shape) > 1
-        ]
-        for axis, message in (
-            (1, N_("Each row of {part} is off by an amount that is the same along the row.")),
-            (0, N_("Each column of {part} is off by an amount that is the same down the column.")),
-        ):
-            shifts = [(actual - expected).mean(axis, keepdims=True) for actual, expected in tables]
-            if tables and all(is_close(g, r + s) for (g, r), s in zip(tables, shifts, strict=True)):
-                return self._format_sentence(message)
-        return ""
-
-    def describe_small_error(self) -> str:
-        """Detect an error that is small relative to the expected values."""
-        error = max(np.abs(actual - expected).max() for actual, expected in self._incorrect_pairs)
-        if error < _SMALL_RELATIVE_ERROR * np.median(
-            [np.abs(expected).max() for _actual, expected in self._incorrect_pairs]
-        ):
-            return self._format_sentence(
-                N_("{part} is close: it is never off by over {error:.1g}."), error=error
-            )
+        if len(expected) > 1 and np.ptp(expected) == 0 and not masks[-1].all():
+            message = N_("{part} is wrong only where it should be {expected:.6g}.")
+            return self._format_sentence(message, expected=expected[0])
         return ""

@@ -34,14 +34,9 @@ class StoredKey:
 def list_all_cases(key: AnswerKey) -> list[Case]:
     """Return every case that a student's check may run, diagnostic ones included."""
     diagnostic_cases = key.get_diagnostic_cases(STUDENT_SEED)
-    variant_lists = (
-        *diagnostic_cases.simplified.values(),
-        *diagnostic_cases.varied.values(),
-        *diagnostic_cases.invariant.values(),
-    )
     return [
         *key.get_cases(STUDENT_SEED),
-        *(case for pairs in variant_lists for _, case in pairs),
+        *(case for pairs in diagnostic_cases.varied.values() for _, case in pairs),
         *diagnostic_cases.reduced,
         *diagnostic_cases.padded,
     ]

@@ -49,6 +49,8 @@ class WorkerClient:
         Correct functions that replace the student's during a call, by name.
     skipped_statements : dict
         The location of each top-level statement that did not finish, by index.
+    session_directory : Path
+        Where the modules that a session's objects import are. `submit` hands them in.
     output, seconds
         The printed text and the CPU time of the latest call.
     is_traced, findings
@@ -69,6 +71,9 @@ class WorkerClient:
         self.seconds = 0.0
         self.is_traced = False
         self.findings: list[Finding] = []
+        self.session_directory = Path.cwd()
+        self.latest_call: messages.CallRequest | None = None
+        self._closed_cpu_seconds = 0.0
 
     def start_task(self) -> None:
         """Load the answer if no worker holds it, and set the CPU-time budget of one task."""
@@ -89,7 +94,8 @@ class WorkerClient:
         cpu_start = self._get_cpu_seconds()
         replacements = _pickle_functions(*self.replacements.items())
         request = messages.CallRequest(name, replacements, inputs, self.is_traced)
-        result = self._send_request(request, messages.CallResult)
+        self.latest_call = request
+        result = self.send_request(request, messages.CallResult)
         if result.modified_inputs:
             hint = _(
                 "The caller still needs it. `a += b`, `a[i] = b` and `a.sort()` work in "
@@ -121,11 +127,10 @@ class WorkerClient:
 
     def find_local_dependencies(self) -> tuple[list[str], list[str]]:
         """Return the external files and the extra libraries that the answer has used so far."""
-        if self._process:
-            self._process.set_time_budget(self._limits.seconds)
-            with suppress(Wrong):
-                state = self._send_request(messages.StateRequest([]), WorkerState)
-                return state.external_files, state.extra_libraries
+        self.set_time_budget(self._limits.seconds)
+        with suppress(Wrong):
+            state = self.send_request(messages.StateRequest([]), WorkerState)
+            return state.external_files, state.extra_libraries
         return [], []
 
     def interrupt(self, reason: str) -> None:
@@ -137,8 +142,18 @@ class WorkerClient:
     def close(self) -> None:
         """Terminate the worker. The next task starts a new one."""
         if self._process:
+            self._closed_cpu_seconds += self._process.get_cpu_seconds()
             self._process.close()
             self._process = None
+
+    def set_time_budget(self, seconds: float) -> None:
+        """Set the CPU-time budget of the following requests."""
+        if self._process:
+            self._process.set_time_budget(seconds)
+
+    def get_total_cpu_seconds(self) -> float:
+        """Return the CPU time of this worker and of the earlier ones."""
+        return self._closed_cpu_seconds + self._get_cpu_seconds()
 
     def _get_cpu_seconds(self) -> float:
         return self._process.get_cpu_seconds() if self._process else 0.0
@@ -147,23 +162,23 @@ class WorkerClient:
         self._process = process = WorkerProcess(self._launcher, self._limits)
         process.set_time_budget(_IMPORT_TIMEOUT_SECONDS)
         resource_limits = self._launcher.get_resource_limits(self._limits)
-        self._send_request(messages.StartRequest(self._lab.package, resource_limits), object)
+        self.send_request(messages.StartRequest(self._lab.package, resource_limits), object)
         process.get_cpu_seconds(find_children=True)
         if isinstance(self._answer, Source):
             self._load_source(process, self._answer)
         else:
-            paths = [str(Path(path).resolve()) for path in sys.path]
+            paths = [str(Path(path).resolve()) for path in (*sys.path, self.session_directory)]
             request = messages.LoadSessionRequest(_pickle_session(self._answer), paths)
-            self._send_request(request, object)
+            self.send_request(request, object)
         process.set_time_budget(_IMPORT_TIMEOUT_SECONDS)
-        state = self._send_request(messages.StateRequest(self._lab.names), WorkerState)
+        state = self.send_request(messages.StateRequest(self._lab.names), WorkerState)
         self.defined_names, self._load_errors = state.defined_names, state.load_errors
 
     def _load_source(self, process: WorkerProcess, source: Source) -> None:
         """Run the statements one by one, so that a later load can skip one that never ends."""
         names = self._lab.names
         request = messages.LoadSourceRequest(source.path, source.cells, source.files, names)
-        for index, statement in enumerate(self._send_request(request, list[StatementInfo])):
+        for index, statement in enumerate(self.send_request(request, list[StatementInfo])):
             location = format_location(statement.file, statement.line_number)
             timeout_count = sum(skipped < index for skipped in self.skipped_statements)
             if statement.may_be_slow and timeout_count >= _MAX_STATEMENT_TIMEOUTS:
@@ -174,14 +189,14 @@ class WorkerClient:
                 _IMPORT_TIMEOUT_SECONDS if statement.is_import else self._limits.seconds
             )
             try:
-                self._send_request(messages.RunStatementRequest(index), object)
+                self.send_request(messages.RunStatementRequest(index), object)
             except WorkerError:
                 self.skipped_statements[index] = location
                 raise
         process.set_time_budget(_IMPORT_TIMEOUT_SECONDS)
-        self._send_request(messages.PreloadRequest(), object)
+        self.send_request(messages.PreloadRequest(), object)
 
-    def _send_request[T](self, request: messages.Request, value_type: type[T]) -> T:
+    def send_request[T](self, request: messages.Request, value_type: type[T]) -> T:
         """Send `request`, and return the value of its reply, validated as `value_type`."""
         if not self._process:
             raise WorkerError(_("The process has ended."))

@@ -24,7 +24,7 @@ class StartRequest:
 
 @dataclass(frozen=True)
 class LoadSessionRequest:
-    """Load the objects of an interactive session."""
+    """Load the objects of an interactive session. The last path is the exercise's directory."""
 
     pickled_objects: bytes
     import_paths: list[str]
@@ -69,6 +69,35 @@ class CallRequest:
     is_traced: bool  # if so, the reply has `findings`
 
 
+@dataclass(frozen=True)
+class StartEditorRequest:
+    """From now on, record which of the student's functions run, and limit the time of a call."""
+
+
+@dataclass(frozen=True)
+class StartSearchRequest:
+    """List the edits of the functions that have run. An edit must change the result of `probe`."""
+
+    excluded_names: list[str]
+    probe: CallRequest | None
+
+
+@dataclass(frozen=True)
+class NextEditRequest:
+    """The arguments of `Editor.install_next_edit`, whose result is the reply."""
+
+    start: int
+    base: list[int]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class LocateRequest:
+    """Ask for the `CodeLocation` of each change that the edits at `indices` make."""
+
+    indices: list[int]
+
+
 type Request = (
     StartRequest
     | LoadSessionRequest
@@ -77,6 +106,10 @@ type Request = (
     | PreloadRequest
     | StateRequest
     | CallRequest
+    | StartEditorRequest
+    | StartSearchRequest
+    | NextEditRequest
+    | LocateRequest
 )
 
 
@@ -113,6 +146,20 @@ class Finding(ReplyPart):
     line_number: int
     source_line: str
     subject: str
+
+    def __post_init__(self) -> None:
+        _truncate_texts(self)
+
+
+@dataclass
+class CodeLocation(ReplyPart):
+    """The characters from `start` to `end` of a line of the student's code."""
+
+    file: str
+    line_number: int
+    source_line: str
+    start: int
+    end: int
 
     def __post_init__(self) -> None:
         _truncate_texts(self)

@@ -8,6 +8,7 @@ import os
 import pickle
 import sys
 from contextlib import nullcontext, redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +18,7 @@ import numpy as np
 
 from tp_common.exercise.rpc import messages
 from tp_common.exercise.worker.dependency_audit import FileAccessAudit, find_extra_libraries
+from tp_common.exercise.worker.editing.editor import Editor
 from tp_common.exercise.worker.loader.effects import may_be_slow
 from tp_common.exercise.worker.loader.program import AnswerLoader, enable_process_pools
 from tp_common.exercise.worker.solution_blocker import SolutionBlocker
@@ -45,6 +47,7 @@ class _Worker:
     """The loaded answer, and a handler for each type of request."""
 
     _answer: AnswerLoader | None = None
+    _editor: Editor | None = None
     tracer: Tracer | None = None  # of the latest request
 
     def handle_request(self, request: messages.Request) -> Any:
@@ -66,7 +69,29 @@ class _Worker:
             case messages.StateRequest(names):
                 return self._get_state(names)
             case messages.CallRequest():
-                return self._call_function(request)
+                with self._editor.limit_time() if self._editor else nullcontext():
+                    return self._call_function(request)
+            case _:
+                return self._handle_editing(request)
+
+    def _handle_editing(self, request: messages.Request) -> Any:
+        """Execute a request of the search for a mistake."""
+        assert self._answer
+        self._editor = self._editor or Editor([self._answer.program, *self._answer.helpers])
+        match request:
+            case messages.StartSearchRequest(excluded_names, probe):
+                self._editor.start_search(excluded_names, partial(self._describe_result, probe))
+            case messages.NextEditRequest(start, base, seconds):
+                return self._editor.install_next_edit(start, base, seconds)
+            case messages.LocateRequest(indices):
+                return self._editor.locate_edits(indices)
+
+    def _describe_result(self, request: messages.CallRequest | None) -> str:
+        """Return text that is equal for equal results. Without a `request`, it always differs."""
+        if not request:
+            return os.urandom(8).hex()
+        result = self._call_function(replace(request, inputs=copy.deepcopy(request.inputs)))
+        return json.dumps([result.value, result.modified_inputs], default=_convert_to_json)
 
     def _start_lab(self, request: messages.StartRequest) -> None:
         _set_resource_limits(request.resource_limits)
@@ -77,6 +102,7 @@ class _Worker:
 
     def _load_session(self, request: messages.LoadSessionRequest) -> None:
         sys.path += request.import_paths
+        self._file_audit.allow_modules_in(request.import_paths[-1])
         self._namespace = pickle.loads(request.pickled_objects)
 
     def _load_source(self, request: messages.LoadSourceRequest) -> list[messages.StatementInfo]:

@@ -41,13 +41,24 @@ class FileAccessAudit:
             os.path.realpath(directory) + os.sep for directory in allowed if directory
         )
         self.external_files: set[str] = set()
+        self._module_prefixes: tuple[str, ...] = ()
         sys.addaudithook(self._handle_audit_event)
+
+    def allow_modules_in(self, directory: str) -> None:
+        """Do not record the Python modules under `directory`."""
+        self._module_prefixes += (os.path.realpath(directory) + os.sep,)
 
     def _handle_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Record the path of an ``open`` event, if it is an external file."""
         if event == "open" and isinstance(arguments[0], str | Path):
             path = os.path.realpath(arguments[0])
-            if not path.startswith(self._allowed_prefixes) and Path(path).is_file():
+            is_own_module = path.endswith((".py", ".pyc")) and path.startswith(
+                self._module_prefixes
+            )
+            if (
+                not (is_own_module or path.startswith(self._allowed_prefixes))
+                and Path(path).is_file()
+            ):
                 self.external_files.add(path)
 
 

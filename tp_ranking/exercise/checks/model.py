@@ -1,6 +1,7 @@
 """The checks of `psi` and `lai`. The expected values come from `key`."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -111,39 +112,17 @@ def _is_class_sorted(ranking: Array, inputs: Inputs, label: int) -> bool:
     return bool((np.diff(descending) <= _TOLERANCE).all())
 
 
-def _describe_lai_errors(trials: list[CaseResult]) -> Iterator[str]:
-    """Yield whether each class is sorted, and whether negatives come too early or too late."""
-    failed = [(t.actual["ranking"], t.case) for t in trials if t.failure]
-    unsorted = [
-        text
-        for label, text in (
-            (1, _("The positives do not come by descending score.")),
-            (0, _("The negatives do not come by descending score.")),
-        )
-        if not all(_is_class_sorted(ranking, case.inputs, label) for ranking, case in failed)
-    ]
-    yield from unsorted
-    shifts = np.concatenate(
-        [
-            _compute_slots(actual, get_labels(case.inputs))
-            - _compute_slots(case.expected["ranking"], get_labels(case.inputs))
-            for actual, case in failed
-        ]
-    )
-    if not shifts.any():
-        yield _("Positives and negatives alternate as they should: only their order is wrong.")
-    elif shifts.min() >= 0:
-        yield _("Negatives that are misplaced always come too late, by {} at most.").format(
-            shifts.max()
-        )
-    elif shifts.max() <= 0:
-        yield _("Negatives that are misplaced always come too early, by {} at most.").format(
-            -shifts.min()
-        )
-    elif not unsorted:
-        yield _(
-            "Each class is in order, but negatives come too early or too late: check the gains."
-        )
+def _describe_lai_errors(results: list[CaseResult]) -> Iterator[str]:
+    """Yield the first two documents of one class that the displayed ranking has out of order."""
+    ranking, inputs = results[-1].actual["ranking"], results[-1].case.inputs
+    labels, scores = get_labels(inputs), inputs["X"] @ inputs["w"]
+    for label in (1, 0):
+        documents = ranking[labels[ranking] == label]
+        for first, second in pairwise(documents):
+            if scores[second] > scores[first] + _TOLERANCE:
+                message = _("Document {} comes before {}, which has its label and a higher score.")
+                yield message.format(first, second)
+                return
 
 
 check_psi = Check(KEYS["psi"], _call_psi, _get_sizes, _format_call, format_inputs=_format_inputs)

@@ -27,26 +27,6 @@ def draw_labelled_images(rng: np.random.Generator) -> tuple[Array, Array]:
     return X, (digits == 8).astype(int)
 
 
-def set_positive_count(inputs: Inputs, count: int) -> Inputs:
-    """Make the first `count` documents of the ground truth relevant; from the end if negative."""
-    return {"n_plus": count % len(inputs["truth"])}
-
-
-def move_positives_first(inputs: Inputs) -> Inputs:
-    """Make the first rows of X the positives."""
-    return {"truth": np.arange(len(inputs["truth"]))}
-
-
-def balance_classes(inputs: Inputs) -> Inputs:
-    """Keep as many positives as negatives."""
-    labels = get_labels(inputs)
-    rows = np.arange(len(labels) // 2 * 2)
-    return select_rows(inputs, rows) | {
-        "truth": _reindex_ranking(inputs["truth"], rows),
-        "n_plus": len(rows) // 2,
-    }
-
-
 def pad_features(inputs: Inputs) -> Inputs:
     """Pad X and w with zeros to the number of pixels in MNIST."""
     return {name: pad_columns(inputs[name], _PIXEL_COUNT) for name in ("X", "w") if name in inputs}

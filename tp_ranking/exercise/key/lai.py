@@ -1,7 +1,6 @@
 """The cases of `lai`. Ties allow several rankings, so each case defines the objective to reach."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,34 +106,11 @@ def _run_mistakes(**inputs: Any) -> Iterator[tuple[MistakeIds, Outputs]]:
         yield "relevance_from_constructor", {"ranking": np.array(reference.lai(scores, built_for))}
 
 
-def _reduce_to_scores(inputs: Inputs) -> Inputs:
-    """Replace X by its scores, and w by [1]."""
-    return {"X": (inputs["X"] @ inputs["w"])[:, None], "w": np.ones(1)}
-
-
-def _sort_rows_by_score(inputs: Inputs) -> Inputs:
-    """Reorder the rows of X by descending score."""
-    rows = np.argsort(-(inputs["X"] @ inputs["w"]))
-    return {"X": inputs["X"][rows], "truth": np.argsort(rows)[inputs["truth"]]}
-
-
 KEY = ComputedKey(
     _solve_lai,
     _generate_cases,
     _run_mistakes,
-    simplifications={
-        N_("there is one positive"): partial(changes.set_positive_count, count=1),
-        N_("there is one negative"): partial(changes.set_positive_count, count=-1),
-        N_("there are as many positives as negatives"): changes.balance_classes,
-        N_("the positives are the first rows of X"): changes.move_positives_first,
-        N_("the rows of X are already sorted by score"): _sort_rows_by_score,
-        N_("X is the column of scores and w = [1]"): _reduce_to_scores,
-        N_("the model is called only once"): lambda inputs: {"again": False},
-    },
     variations={"self.w": lambda inputs: {"w": -inputs["w"]}},
-    invariances={
-        N_("the same number is added to all scores"): lambda inputs: {"X": inputs["X"] + 5},
-    },
     pad_inputs=changes.pad_features,
     reduce_inputs=changes.reduce_documents,
 )

@@ -1,15 +1,13 @@
 """The cases of `psi`, and its known incorrect implementations."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
 from tp_common.arrays import Array
-from tp_common.exercise.checks.answer_key import Case, ComputedKey, Inputs, MistakeIds, Outputs
-from tp_common.i18n import N_
+from tp_common.exercise.checks.answer_key import Case, ComputedKey, MistakeIds, Outputs
 from tp_ranking import reference
 from tp_ranking.exercise.checks.outputs import draw_labels, get_labels, iter_label_patterns
 from tp_ranking.exercise.key import inputs as changes
@@ -82,37 +80,14 @@ def _run_mistakes(**inputs: Any) -> Iterator[tuple[MistakeIds, Outputs]]:
                 yield tuple(filter(None, (mistake_id, scaling_id))), {"psi": value / divisor}
 
 
-def _reverse_within_classes(inputs: Inputs) -> Inputs:
-    """Reverse the order of each class in the ground truth, which must not change psi."""
-    truth, P = inputs["truth"], inputs["n_plus"]
-    return {"truth": np.r_[truth[:P][::-1], truth[P:][::-1]]}
-
-
 KEY = ComputedKey(
     _solve_psi,
     _generate_cases,
     _run_mistakes,
-    simplifications={
-        N_("there is one feature"): lambda inputs: {"X": inputs["X"][:, :1]},
-        N_("there is one positive"): partial(changes.set_positive_count, count=1),
-        N_("there is one negative"): partial(changes.set_positive_count, count=-1),
-        N_("there are as many positives as negatives"): changes.balance_classes,
-        N_("the positives are the first rows of X"): changes.move_positives_first,
-        N_("Y is the ground truth"): lambda inputs: {"order": inputs["truth"]},
-        N_("Y lists the documents as 0, 1, 2 and so on"): lambda inputs: {
-            "order": np.sort(inputs["order"])
-        },
-        N_("X holds integers"): lambda inputs: {"X": np.round(10 * inputs["X"])},
-        N_("the model is called only once"): lambda inputs: {"again": False},
-    },
     variations={
         "Y": lambda inputs: {"order": inputs["order"][::-1].copy()},
         "X": lambda inputs: {"X": 2 * inputs["X"]},
         "self.rankingoutput": lambda inputs: {"truth": inputs["truth"][::-1].copy()},
-    },
-    invariances={
-        N_("the same number is added to all of X"): lambda inputs: {"X": inputs["X"] + 1},
-        N_("the ground truth lists its positives in another order"): _reverse_within_classes,
     },
     pad_inputs=changes.pad_features,
     reduce_inputs=changes.reduce_documents,

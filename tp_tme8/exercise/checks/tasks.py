@@ -11,7 +11,7 @@ from tp_common.exercise.checks import observations
 from tp_common.exercise.checks.answer_key import Case, CaseResult, Inputs, Outputs
 from tp_common.exercise.checks.case_runner import Check, compare_outputs
 from tp_common.exercise.checks.snippets import format_function_call
-from tp_common.exercise.judging import find_mismatches, numbers, unpack_results
+from tp_common.exercise.judging import expect, find_mismatches, numbers, unpack_results
 from tp_common.exercise.spec import Call, WorkerTimeoutError, Wrong
 from tp_common.i18n import N_, _
 from tp_tme8.exercise.checks import generate
@@ -82,29 +82,28 @@ def _call_ascend(call: Call, inputs: Inputs) -> Outputs:
     return outputs | {"b": _squeeze_scalar(outputs["b"])}
 
 
+def _verify_ascent(case: Case, outputs: Outputs) -> None:
+    """Compare the likelihoods first: they show at which update the ascent goes wrong."""
+    expect(_(_CURVE), outputs[_CURVE], case.expected[_CURVE], atol=case.atol)
+    compare_outputs(case, outputs)
+
+
 def _describe_ascent_errors(results: list[CaseResult]) -> Iterator[str]:
-    """Yield where the list of likelihoods first differs, and how the weights differ."""
-    curves = [(np.ravel(result.actual[_CURVE]), result.case.expected[_CURVE]) for result in results]
-    first_mismatches = []
-    for actual, expected in curves:
-        common_length = min(len(actual), len(expected))
-        first_mismatches += np.flatnonzero(
-            find_mismatches(actual[:common_length], expected[:common_length])
-        )[:1].tolist()
-    lengths = {int(np.sign(len(actual) - len(expected))) for actual, expected in curves} - {0}
-    if first_mismatches and min(first_mismatches):
-        yield _("The likelihoods are correct at the start, and first differ at update {}.").format(
-            min(first_mismatches)
-        )
-    elif first_mismatches:
+    """Yield where the displayed likelihoods first differ, or else how the weights do."""
+    actual, expected = np.ravel(results[-1].actual[_CURVE]), results[-1].case.expected[_CURVE]
+    common_length = min(len(actual), len(expected))
+    mismatches = np.flatnonzero(find_mismatches(actual[:common_length], expected[:common_length]))
+    if mismatches.size and mismatches[0]:
+        message = _("The likelihoods are correct at the start, and first differ at update {}.")
+        yield message.format(mismatches[0])
+    elif mismatches.size:
         yield _("The first likelihood is already wrong, before any update.")
-    elif lengths == {1}:
+    elif len(actual) > len(expected):
         yield _("Each likelihood is correct, but the list goes on for too long.")
-    elif lengths == {-1}:
+    elif len(actual) < len(expected):
         yield _("Each likelihood is correct, but the list ends too soon.")
-    elif lengths:
-        yield _("Each likelihood is correct, but the list ends too soon or too late.")
-    yield from observations.describe_outputs(results)
+    else:
+        yield from observations.describe_outputs(results)
 
 
 def _call_one_against_all(call: Call, inputs: Inputs) -> Outputs:
@@ -154,7 +153,7 @@ _CALLERS = {
 }
 _CHECK_OPTIONS: dict[str, dict[str, Any]] = {
     "log_likelihood": {"verify_outputs": _verify_likelihood},
-    "ascend": {"describe_errors": _describe_ascent_errors},
+    "ascend": {"verify_outputs": _verify_ascent, "describe_errors": _describe_ascent_errors},
     "generate": {
         "verify_outputs": generate.verify_samples,
         "describe_errors": lambda results: (),

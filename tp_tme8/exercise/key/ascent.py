@@ -36,6 +36,7 @@ def _generate_cases(rng: np.random.Generator) -> Iterator[Case]:
         add_settings(first, 0.3, 50, 0.04),
         add_settings(first, 0.5, 3, intermediate_tol),
         add_settings(overshoot, 1.0, 6, 0.001),
+        add_settings(overshoot, 1.0, 1),  # its last L is not its highest
         add_settings(large_total, 0.02, 50, 0.02),
         *(add_settings(other, 0.05, 2 + len(other["y"]) % 7) for other in others[1:]),
     ):
@@ -133,11 +134,6 @@ ASCEND = ComputedKey(
     lambda **inputs: _name_outputs(*reference.ascend(**inputs)),
     _generate_cases,
     _run_mistakes,
-    simplifications={
-        N_("there is one update"): lambda inputs: {"max_iter": 1},
-        N_("tol = 0"): lambda inputs: {"tol": 0.0, "max_iter": min(inputs["max_iter"], 6)},
-        N_("the ascent starts from w = 0 and b = 0"): lambda i: {"w": 0 * i["w"], "b": 0.0},
-    },
     variations={**logistic.VARIATIONS, "step": lambda inputs: {"step": inputs["step"] / 2}},
     reduce_inputs=changes.iter_reduced_inputs,
 )

@@ -66,17 +66,7 @@ LEARN_GAUSS = ComputedKey(
     _solve_learn_gauss,
     _generate_learn_gauss_cases,
     _run_learn_gauss_mistakes,
-    simplifications={
-        **changes.ONE_PIXEL,
-        N_("there is one class"): lambda inputs: {"Y": 0 * inputs["Y"]},
-        N_("the images are sorted by class"): changes.sort_by_class,
-        N_("each class has two images"): changes.keep_two_per_class,
-        N_("no pixel is constant within a class"): lambda inputs: {
-            "X": inputs["X"] + 3 * np.arange(len(inputs["X"]))[:, None]
-        },
-    },
     variations={"Y": lambda inputs: {"Y": np.roll(inputs["Y"], 1)}},
-    invariances=changes.REORDERED,
     reduce_inputs=changes.iter_reduced_inputs,
 )
 
@@ -150,13 +140,6 @@ LOGPOBS = ComputedKey(
     lambda X, theta: {"logpobs": reference.logpobs(X, theta)},
     _generate_logpobs_cases,
     _run_logpobs_mistakes,
-    simplifications={
-        **changes.ONE_PIXEL,
-        N_("there is one image"): lambda inputs: {"X": inputs["X"][:1]},
-        N_("there is one class"): lambda inputs: {"theta": inputs["theta"][:1]},
-        N_("all means are 0"): lambda inputs: _fill_theta_row(inputs, 0, 0),
-        N_("all variances are 1"): lambda inputs: _fill_theta_row(inputs, 1, 1),
-    },
     variations={
         "X": lambda inputs: {"X": inputs["X"] + 1},
         _MEANS: lambda inputs: _fill_theta_row(inputs, 0, 0),

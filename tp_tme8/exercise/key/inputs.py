@@ -4,19 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tp_common.exercise.checks.answer_key import Case, Inputs, InputTransform
+from tp_common.exercise.checks.answer_key import Case, Inputs
 from tp_common.exercise.checks.images import pad_columns
 from tp_common.i18n import N_
 
 _PIXEL_COUNT, _CLASS_COUNT = 256, 10
 NONCONSECUTIVE_CLASSES = N_("the classes are not numbered 0 to K-1")
 SINGLE_IMAGE_CLASS = N_("a class has a single image")
-ONE_PIXEL: dict[str, InputTransform] = {
-    N_("there is one pixel"): lambda i: _select_pixels(i, slice(1))
-}
-REORDERED: dict[str, InputTransform] = {
-    N_("the images come in another order"): lambda i: select_images(i, slice(None, None, -1))
-}
 
 
 def generate_labelled_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -70,19 +64,6 @@ def select_images(inputs: Inputs, rows: slice) -> Inputs:
 def _select_pixels(inputs: Inputs, pixels: slice) -> Inputs:
     """Keep only `pixels` of the images and of the parameters."""
     return {name: inputs[name][..., pixels] for name in ("X", "w", "theta") if name in inputs}
-
-
-def sort_by_class(inputs: Inputs) -> Inputs:
-    """Reorder the images by class."""
-    order = np.argsort(inputs["Y"], kind="stable")
-    return {"X": inputs["X"][order], "Y": inputs["Y"][order]}
-
-
-def keep_two_per_class(inputs: Inputs) -> Inputs:
-    """Keep two images of each class."""
-    X, Y = inputs["X"], inputs["Y"]
-    rows = np.sort(np.ravel([np.flatnonzero(label == Y)[:2] for label in np.unique(Y)]))
-    return {"X": X[rows], "Y": Y[rows]}
 
 
 def iter_reduced_inputs(inputs: Inputs) -> Iterator[Inputs]:

@@ -14,14 +14,6 @@ from tp_tme8.exercise.key import inputs as changes
 
 _SATURATED = N_("a logit is so large that f rounds to 0 or 1")
 
-SIMPLIFICATIONS: dict[str, InputTransform] = {
-    **changes.ONE_PIXEL,
-    N_("there is one image"): lambda inputs: changes.select_images(inputs, slice(1)),
-    N_("b = 0"): lambda inputs: {"b": 0.0},
-    N_("w = 0"): lambda inputs: {"w": 0 * inputs["w"]},
-    N_("every y is 1"): lambda inputs: {"y": 0 * inputs["y"] + 1},
-    N_("every y is 0"): lambda inputs: {"y": 0 * inputs["y"]},
-}
 VARIATIONS: dict[str, InputTransform] = {
     "y": lambda inputs: {"y": 1 - inputs["y"]},
     "w": lambda inputs: {"w": inputs["w"] + 0.25},
@@ -95,9 +87,7 @@ LOG_LIKELIHOOD = ComputedKey(
     lambda **inputs: {"L": np.array(reference.log_likelihood(**inputs))},
     _generate_cases,
     _run_likelihood_mistakes,
-    SIMPLIFICATIONS,
     VARIATIONS,
-    changes.REORDERED,
     changes.iter_reduced_inputs,
 )
 
@@ -139,8 +129,6 @@ GRADIENT = ComputedKey(
     _solve_gradient,
     _generate_cases,
     _run_gradient_mistakes,
-    SIMPLIFICATIONS,
     VARIATIONS,
-    changes.REORDERED,
     changes.iter_reduced_inputs,
 )

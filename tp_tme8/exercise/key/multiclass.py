@@ -15,6 +15,7 @@ from tp_tme8.exercise.key import inputs as changes
 from tp_tme8.exercise.key.inputs import generate_labelled_cases
 
 _TINY_STEP = 1e-9  # L then hardly moves, so any tol but 0 stops the ascent at once
+_TINY_STEP_ROWS = 120
 _REJECTION_MASK = N_("the result")
 
 
@@ -23,7 +24,11 @@ def _generate_training_cases(rng: np.random.Generator) -> Iterator[Case]:
     for number, case in enumerate(generate_labelled_cases(rng)):
         settings = {"step": (0.1, 0.05)[number % 2], "max_iter": 2 + number % 3}
         yield replace(case, inputs=case.inputs | settings)
-    two_classes = {"X": np.array([[0.0], [1], [2]]), "Y": np.array([0, 0, 1])}
+    # It is the largest small case, so that it is only displayed if no other fails.
+    two_classes = {
+        "X": np.resize([0.0, 1, 2], (_TINY_STEP_ROWS, 1)),
+        "Y": np.resize([0, 0, 1], _TINY_STEP_ROWS),
+    }
     yield Case(two_classes | {"step": _TINY_STEP, "max_iter": 3}, atol=_TINY_STEP / 100)
     X, Y = draw_small_images(rng, 60, class_count=3)
     yield Case({"X": X, "Y": Y, "step": 0.005, "max_iter": 3}, has_real_images=True)
@@ -69,16 +74,10 @@ ONE_AGAINST_ALL = ComputedKey(
     _solve_one_against_all,
     _generate_training_cases,
     _run_training_mistakes,
-    simplifications={
-        N_("there is one update"): lambda inputs: {"max_iter": 1},
-        N_("there are two classes"): lambda inputs: {"Y": np.minimum(inputs["Y"], 1)},
-        N_("the images are sorted by class"): changes.sort_by_class,
-    },
     variations={
         "step": lambda inputs: {"step": inputs["step"] / 2},
         "max_iter": lambda inputs: {"max_iter": inputs["max_iter"] + 1},
     },
-    invariances=changes.REORDERED,
     reduce_inputs=changes.iter_reduced_inputs,
 )
 
@@ -148,20 +147,9 @@ REJECT = ComputedKey(
     lambda **inputs: {_REJECTION_MASK: reference.reject(**inputs).astype(int)},
     _generate_rejection_cases,
     _run_rejection_mistakes,
-    simplifications={
-        N_("there is one image"): lambda inputs: _select_images(inputs, slice(1)),
-        N_("there are two classes"): lambda inputs: {"probabilities": inputs["probabilities"][:2]},
-        N_("min_gap = 0"): lambda inputs: {"min_gap": 0.0},
-        N_("min_top = 0"): lambda inputs: {"min_top": 0.0},
-    },
     variations={
         "min_top": lambda inputs: {"min_top": 0.995},
         "min_gap": lambda inputs: {"min_gap": 0.995},
-    },
-    invariances={
-        N_("the classes come in another order"): lambda i: {
-            "probabilities": i["probabilities"][::-1]
-        }
     },
     reduce_inputs=lambda inputs: (
         _select_images(inputs, slice(k, k + 4)) for k in range(0, 100, 4)

@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import multiprocessing
+import os
 import sys
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -24,7 +25,11 @@ _POSTPONED_ANNOTATIONS_FLAG = __future__.annotations.compiler_flag  # annotation
 
 
 def enable_process_pools() -> None:
-    """Start child processes by fork: the answer's module cannot be imported by a new Python."""
+    """Start child processes by fork: the answer's module cannot be imported by a new Python.
+
+    joblib starts new ones whatever the start method, so it runs its jobs in this process.
+    """
+    os.environ["JOBLIB_MULTIPROCESSING"] = "0"
     if "fork" in multiprocessing.get_all_start_methods():
         multiprocessing.set_start_method("fork", force=True)
 

@@ -1,0 +1,1 @@
+"""Try small edits of the student's own functions, so that `hint` can locate a mistake."""
