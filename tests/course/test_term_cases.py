@@ -4,12 +4,15 @@ import ast
 import io
 import shutil
 import zipfile
+from copy import deepcopy
+from itertools import permutations
 
 import openpyxl
 import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.chart import BarChart, Reference
+from openpyxl.comments import Comment
 from openpyxl.styles import Border, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
@@ -112,7 +115,7 @@ def test_the_bonus_does_not_absorb_a_penalty(term):
     term.enter("a", "adjustment", -2)
     assert term.grade() == {"a": 18}
     row = term.read_sheet()["a"]
-    assert (row["computed mark"], row["computed psi"], row["computed psi_at_scale"]) == (18, 10, 3)
+    assert (row["computed mark"], row["computed psi"], row["computed psi_at_scale"]) == (20, 10, 3)
 
 
 def test_two_rows_that_disagree_stop_the_run(term):
@@ -138,6 +141,36 @@ def test_a_report_that_arrives_alone_joins_the_submission(term, report):
     marks = term.grade(files=CLASS)
     assert term.grade(files={report: "text"}) == term.grade(files=CLASS) == marks
     assert term.read_sheet()[ANN]["report"][-3:] == report[-3:].lower()
+
+
+@pytest.mark.parametrize("order", list(permutations(["Cy.pdf", "Cy.py", "Cy.ipynb"])))
+def test_code_and_reports_replace_only_their_own_kind(term, order):
+    versions = [{name: "psi lai" if name == "Cy.ipynb" else "psi"} for name in order]
+    marks = [term.grade(files=files) for files in versions][-1]
+    assert marks == {"Cy": 10 if order.index("Cy.py") > order.index("Cy.ipynb") else 20}
+    assert all(term.grade(files=files) == marks for files in versions)
+    assert [row["report"] for row in term.read_sheet().values()] == ["1-Cy.pdf"]
+
+
+def test_a_report_that_cannot_be_read_is_kept_as_a_problem(term):
+    marks = term.grade(files=CLASS)
+    assert term.grade(files={name_upload("Ann", 1, "report.zip"): "PK\3\4"}) == marks
+    indices = [zipfile.Path(p, "index.json") for p in term.directory.glob("*_submissions/*.zip")]
+    assert sum("report.zip" in index.read_text("utf-8") for index in indices) == 1
+
+
+def test_no_number_in_the_marks_sheet_depends_on_its_entries(term):
+    term.grade(files=CLASS)
+    before, entries = term.read_sheet()[ANN], {"psi": 5, "adjustment": -1, "override": 3}
+    for header, value in entries.items():
+        term.enter(ANN, header, value)
+    term.grade()
+    assert term.read_sheet()[ANN] == before | entries | {"final mark": "3 out of 20"}
+
+
+def test_a_removal_leaves_no_row(term):
+    term.grade(files=CLASS), term.grade("--remove", ANN)
+    assert len(term.read_sheet()) == 1
 
 
 def test_the_zip_that_submit_writes_is_one_student(term):
@@ -193,6 +226,8 @@ def test_what_the_teacher_adds_is_kept(term):
     sheet["A200"].border = Border(Side("thin"))
     (chart := BarChart()).add_data(Reference(sheet, 3, 4, 3, 5))
     sheet.add_chart(chart, "A20")
+    sheet["B4"].comment = Comment("late", "teacher")
+    book.create_chartsheet("Chart").add_chart(deepcopy(chart))
     book.save(term.workbook)
     replace_in_workbook(
         term.workbook,
@@ -204,6 +239,7 @@ def test_what_the_teacher_adds_is_kept(term):
     with pytest.warns(UserWarning, match="extension"):
         sheet = openpyxl.load_workbook(term.workbook, rich_text=True)["Marks"]
     assert [cell.value for cell in sheet[4]].count(rich_text) == 2 and len(sheet._charts) == 1
+    assert sheet["B4"].comment.text == "late" and len(sheet.parent["Chart"]._charts) == 1
     assert "list" in [rule.type for rule in sheet.data_validations.dataValidation]
     assert (sheet["A6"].value, sheet["A7"].value) == ("Cy", "Dee")
     with zipfile.ZipFile(term.workbook) as archive:

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from tp_common.errors import UserError
 from tp_common.exercise.discovery import CODE_SUFFIXES
@@ -12,7 +12,7 @@ from tp_common.i18n import _
 from tp_course.grading import assignment
 from tp_course.grading.config import GradingConfig
 from tp_course.grading.inputs import roster
-from tp_course.grading.inputs.archives import read_submission_files
+from tp_course.grading.inputs.archives import REPORT_SUFFIXES, read_submission_files
 from tp_course.grading.inputs.roster import Submission
 from tp_course.grading.inputs.worksheet import Worksheet
 from tp_course.grading.output_paths import OutputPaths
@@ -41,18 +41,15 @@ def merge_submissions(
     stored_records, notices = list(by_key.values()), []
     for submission, content in _iter_submissions(lab, gradebook, stored_records, config, paths):
         record = _find_record(submission, stored_records)
-        if record.statuses and not any(
-            path.suffix.lower() in CODE_SUFFIXES for path in content.files
-        ):
-            if not record.files_hash:  # version 0.2 stored no files to join
-                notices.append(_("{name} has no code, so it was left out.", name=submission.key))
-                continue
-            problems = filter(None, [*content.problems, content.error])
-            notices += [f"{record.submission}: {_('Not read: {}.').format(p)}" for p in problems]
-            stored = store.load(record.files_hash)
-            content = replace(stored, files=stored.files | content.files)
+        if record.statuses and not record.files_hash and not _has_code(content):
+            notices.append(_("{name} has no code, so it was left out.", name=submission.key))
+            continue  # version 0.2 stored no files to join
+        given_hash = content.compute_hashes()[0]
+        if record.files_hash not in ("", given_hash):
+            content = _join_versions(store.load(record.files_hash), content)
         files_hash, content_hash = content.compute_hashes()
-        if files_hash in record.superseded_hashes and not config.selected_names:
+        is_superseded = {given_hash, files_hash} & {*record.superseded_hashes}
+        if is_superseded and files_hash != record.files_hash and not config.selected_names:
             notice = _(
                 "{name}: this version was replaced by a later one. To restore it, use --only."
             )
@@ -60,13 +57,13 @@ def merge_submissions(
             continue
         store.add(files_hash, content)
         if files_hash != record.files_hash or config.selected_names:
-            superseded = {*record.superseded_hashes, record.files_hash} - {files_hash, ""}
+            superseded = {*record.superseded_hashes, record.files_hash, given_hash}
             record = replace(
                 record,
                 reports=[f"{files_hash}/{name}" for name in content.get_reports()],
                 files_hash=files_hash,
                 content_hash=content_hash,
-                superseded_hashes=sorted(superseded),
+                superseded_hashes=sorted(superseded - {files_hash, ""}),
                 settings_hash="",
             )
         by_key[record.submission] = record
@@ -75,6 +72,22 @@ def merge_submissions(
     for record in filter(lambda record: record.files_hash, by_key.values()):
         store.verify_and_back_up(record.files_hash)
     return list(by_key.values()), notices
+
+
+def _has_code(content: SubmissionFiles) -> bool:
+    return any(path.suffix.lower() in CODE_SUFFIXES for path in content.files)
+
+
+def _join_versions(stored: SubmissionFiles, given: SubmissionFiles) -> SubmissionFiles:
+    """Return `given` with the stored files that it does not replace: the code, or the reports."""
+    if not _has_code(given):
+        problems = [*given.problems, given.error] if given.error else given.problems
+        marker = {PurePosixPath("unread"): b""} if problems else {}  # makes it a new version
+        return SubmissionFiles(stored.files | given.files | marker, problems + stored.problems)
+    if not _has_code(stored):
+        return replace(given, files=stored.files | given.files)
+    reports = {p: data for p, data in stored.files.items() if p.suffix.lower() in REPORT_SUFFIXES}
+    return given if given.get_reports() else replace(given, files=reports | given.files)
 
 
 def _find_record(submission: Submission, records: list[Record]) -> Record:

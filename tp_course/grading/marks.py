@@ -1,7 +1,7 @@
 """Compute a submission's mark from its results, the teacher's entries and the scheme."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tp_common.exercise.spec import Lab, Status
@@ -65,6 +65,12 @@ class Grade:
         earned = sum(self.task_points.values()) + self.scheme.scale * question_points
         adjusted = min(earned, total) + float(self.entries.get(ADJUSTMENT, 0))
         return round(min(max(float(self.entries.get(OVERRIDE, adjusted)), 0.0), total), 2)
+
+    @property
+    def computed_mark(self) -> float:
+        """The mark from the checks and the questions' points, without any other entry."""
+        points = {c: value for c, value in self.entries.items() if c.startswith(QUESTION_PREFIX)}
+        return replace(self, entries=points).mark
 
     @property
     def unmarked_questions(self) -> list[str]:

@@ -45,8 +45,11 @@ def save_workbook(book: Any, original_content: bytes) -> bytes:
         if not (original_path := original_paths.get(title)):
             continue
         for drawing in _read_links(original, original_path).find(f"{REL_NS}/drawing"):
-            links = _read_links(saved, path)
-            links.append(Relationship(_DRAWING_ID, drawing.Type, Target=f"/{drawing.target}"))
+            stored = parts.get(get_rels_path(path))  # `_read_links` would rewrite their targets
+            links = RelationshipList.from_tree(fromstring(stored)) if stored else RelationshipList()
+            if not (link := next(links.find(drawing.Type), None)):  # only a chart sheet has one
+                links.append(link := Relationship(_DRAWING_ID, drawing.Type, Target=""))
+            link.Target = f"/{drawing.target}"
             parts[get_rels_path(path)] = tostring(links.to_tree())
             parts[path] = _AFTER_DRAWING.sub(_DRAWING_ELEMENT + rb"\g<0>", parts[path], count=1)
             for name in _iter_linked_parts(original, drawing.target):

@@ -25,7 +25,8 @@ from tp_course.grading.workbook.sheets import HEADER_ROW, KEY, POINTS, Sheet, Te
 
 _NAME, _ANSWER, _REPORT = N_("name"), N_("answer"), N_("report")
 _MARK, _QUESTIONS, _COMPUTED = N_("computed mark"), N_("computed questions"), N_("computed {}")
-_LAST_HEADERS = N_("adjustment"), N_("override"), N_("comment"), N_("resubmitted"), _REPORT
+_FINAL = N_("final mark")
+_LAST_HEADERS = N_("adjustment"), N_("override"), _FINAL, N_("comment"), N_("resubmitted"), _REPORT
 _COLUMN_WIDTHS = {KEY: 18, _NAME: 24, _ANSWER: 90, entries.COMMENT: 50, _REPORT: 24}
 _DEFAULT_WIDTH = 15
 _INTRODUCTION_WIDTH, _INTRODUCTION_COLUMNS = 150, 9  # the first is in characters
@@ -143,6 +144,8 @@ class WorkbookWriter:
                 for header in sheet.indices.keys() & self._snapshot.headers[sheet.worksheet.title]:
                     if header != KEY and header not in sheet.entry_columns:
                         self._set_value(sheet.get_cell(row, header), None)
+                if sum(map(_has_value, sheet.worksheet[row])) == 1 and not keys:
+                    self._set_value(sheet.get_cell(row, KEY), None)  # it names nobody
         return rows
 
     def _fill_entries(self, sheet: Sheet, row: int, values: entries.Values) -> None:
@@ -234,9 +237,11 @@ class WorkbookWriter:
         rows = self._find_rows(sheet)
         for grade in self._grades.values():
             points = {_COMPUTED.format(task): grade.compute_checked_points(task) for task in tasks}
-            points |= {_MARK: grade.mark, _QUESTIONS: sum(grade.question_points.values())}
+            points |= {_MARK: grade.computed_mark, _QUESTIONS: sum(grade.question_points.values())}
             values: entries.Values = {header: round(value, 2) for header, value in points.items()}
-            self._fill_row(sheet, rows, grade, values | {_NAME: grade.label})
+            # No number here depends on this sheet's entries, so a formula cannot feed itself.
+            final = _("{} out of {}").format(*map(format_number, (grade.mark, grade.scheme.total)))
+            self._fill_row(sheet, rows, grade, values | {_NAME: grade.label, _FINAL: final})
 
 
 def _has_value(cell: Any) -> bool:
