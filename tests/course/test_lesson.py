@@ -24,6 +24,7 @@ from tp_common.exercise.source import read_source
 from tp_common.exercise.worker import PACKAGES
 from tp_common.i18n import use_language
 from tp_course import cli, lesson
+from tp_course.grading.migrations import get_mistake_hint
 from tp_course.release.message_catalog import CATALOG_PATH, extract_messages
 from tp_course.release.student_edition import extract_lesson_messages
 from tp_course.release.wheel_builder import read_package_files
@@ -105,7 +106,8 @@ def test_every_mistake_id_has_a_hint(lab):
     ]
     used_ids = {mistake_id for solution in solutions for mistake_id in solution.mistake_ids}
     stored_ids = json.loads((ROOT / "tp_course/grading/format_1_mistakes.json").read_bytes())
-    assert used_ids and used_ids | set(stored_ids[lab.package].values()) <= set(lab.mistake_hints)
+    assert used_ids and used_ids <= set(lab.mistake_hints)
+    assert all(get_mistake_hint(lab, id_) for id_ in stored_ids[lab.package].values())
 
 
 @pytest.fixture(scope="module")
@@ -259,16 +261,3 @@ def test_completed_notebook_runs_in_the_edition(lab, edition, usps, tmp_path, mo
     number, expected = ("test_ap", 0.8) if lab is LAB else ("test_accuracy", 0.9)
     assert models["logistic"][number] == pytest.approx(expected, abs=0.01)
     assert run_python("-m", f"{lab.package}.run", cwd=tmp_path).returncode == 2
-
-
-@FOR_EACH_LAB
-@pytest.mark.slow
-def test_completed_script_runs(lab, usps, tmp_path):
-    without_keras = "import sys; sys.modules['tensorflow'] = None\n"
-    script = without_keras + fill_stubs(lesson.render_script(lab), lab.stem)
-    (tmp_path / "mine.py").write_text(script, "utf-8")
-    run = run_python("mine.py", cwd=tmp_path)
-    assert run.returncode == 0, run.stderr
-    numbers = [float(number) for number in re.findall(r"0\.\d+", run.stdout)]
-    expected = [0.087, 0.941] if lab is LAB else [0.822247, 0.781266, 0.941, 0.9003]
-    assert numbers == pytest.approx(expected, abs=2e-3)

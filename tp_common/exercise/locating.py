@@ -87,6 +87,7 @@ class _Search:
         self._checker.start_task(self._task)
         self._client.send_request(messages.StartEditorRequest(), object)
         self._failing_index = self._count_passed(self._tests)
+        self._has_failed = False  # whether the latest edit has failed on that case
         probe = self._client.latest_call if isinstance(self._task.check, Check) else None
         self._client.send_request(messages.StartSearchRequest(self._correct_names, probe), object)
 
@@ -110,9 +111,11 @@ class _Search:
             passed_count = 0
             try:
                 self._client.set_time_budget(_CRASH_SECONDS)
-                request = messages.NextEditRequest(index, base, _REQUEST_SECONDS)
+                request = messages.NextEditRequest(index, base, _REQUEST_SECONDS, self._has_failed)
+                self._has_failed = False
                 index, is_installed = self._client.send_request(request, tuple[int, bool])
                 passed_count = self._count_passed(tests) if is_installed else 0
+                self._has_failed = is_installed and not base and not passed_count
             except NotStartedError:  # the edit has reached a stub
                 pass
             except WorkerError:

@@ -63,9 +63,16 @@ def show_weights(weights: ArrayLike, labels: Sequence[Any] = (), title: str = ""
 
 
 @use_lesson_language()
-def plot_curves(curves: Mapping[Any, ArrayLike], x: str = "", y: str = "", title: str = "") -> None:
-    """Plot each list of values against its position, with its key in the legend."""
+def plot_curves(
+    curves: Mapping[Any, ArrayLike],
+    x: str = "",
+    y: str = "",
+    title: str = "",
+    scale: str = "linear",
+) -> None:
+    """Plot each list of values against its position. `scale`, such as "log", is the y axis's."""
     axes = create_axes(title, x or _("Updates"), y)
+    axes.set_yscale(scale)
     for name, values in curves.items():
         axes.plot(np.ravel(values), label=str(name))
     show_with_legend(axes)

@@ -21,12 +21,24 @@ from tp_course.grading.submission_store import compute_hash
 _KEY = "submission"
 
 
+def _read_mistake_ids(lab: Lab) -> dict[str, str]:
+    """Return the id of each hint of format 1, by its text."""
+    ids: dict[str, dict[str, str]]
+    ids = json.loads(Path(__file__).with_name("format_1_mistakes.json").read_bytes())
+    return ids[lab.package]
+
+
+def get_mistake_hint(lab: Lab, mistake_id: str) -> str:
+    """Return the hint for a stored mistake, which the checks may no longer list."""
+    if mistake_id in lab.mistake_hints:
+        return _(lab.mistake_hints[mistake_id])
+    return next(hint for hint, id_ in _read_mistake_ids(lab).items() if id_ == mistake_id)
+
+
 def migrate_gradebook(lab: Lab, content: dict[str, Any], paths: OutputPaths) -> None:
     """Convert the parsed JSON of a gradebook of format 1, 2 or 3 to format 4, in place."""
     if content["format"] == 1:  # it stored English hints, and not their ids
-        ids = json.loads(Path(__file__).with_name("format_1_mistakes.json").read_bytes())[
-            lab.package
-        ]
+        ids = _read_mistake_ids(lab)
         for row in content["submissions"]:
             row["mistakes"] = {
                 task: [ids[hint.strip()] for hint in hints.splitlines()]

@@ -40,12 +40,6 @@ MISTAKE_HINTS = {
         "This follows the original lab's misbracketed formula. The score term belongs inside the "
         "sum, and under the factor 1/P."
     ),
-    "score_term_sign": N_(
-        "The score term has the wrong sign. Passing a positive with a higher score costs."
-    ),
-    "precision_term_sign": N_(
-        "The precision term has the wrong sign. lai looks for a ranking with a low AP."
-    ),
     "score_term_halved": N_(
         "The score term weighs half of what it should beside the precision term."
     ),
@@ -58,11 +52,7 @@ MISTAKE_HINTS = {
         "It belongs under the factor 1/P."
     ),
     "score_term_over_p": N_("The score term weighs P times too little beside the precision term."),
-    "score_term_wrong_divisor": N_(
-        "The score term is divided by P where it should be by N, the number of negatives."
-    ),
     "score_term_over_rows": N_("The score term is divided by P + N where it should be by N."),
-    "precision_numerator": N_("The precision term has j on top. It is k / ((k+j)(k+j-1))."),
     "index_off_by_one": N_("In the precision term, k or j is off by one. Both count from 1."),
     "ascending_sort": N_("Scores are sorted in ascending order. The highest must come first."),
     "classes_not_sorted": N_(

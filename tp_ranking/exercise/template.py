@@ -59,8 +59,8 @@ def merge_by_slots(positives: np.ndarray, negatives: np.ndarray, slots: np.ndarr
 def ground_truth(labels: np.ndarray) -> RankingOutput:
     """Task ground_truth: return the output y* that the supervision gives.
 
-    `labels[i]` is 1 if document i is relevant, else 0. In the result, `ranking` lists every
-    document's index, the relevant ones first, and `nbPlus` counts those.
+    `labels[i]` is 1 if document i is relevant, else 0. The result ranks every document and has an
+    AP of 1, and its `labelsfromranking()` equals `labels`.
     """
     raise NotImplementedError("ground_truth")
 

@@ -226,7 +226,7 @@ def _build_weights_section(outcome: ExperimentResult) -> Section:
         + pair_text.format(*pair, _format_accuracy(outcome.pair_accuracy))
     )
     class_caption = _("Ink on red pixels raises the class's logit, and ink on blue ones lowers it.")
-    pair_caption = _("Ink on red pixels favours {}, and ink on blue ones for {}.").format(*pair)
+    pair_caption = _("Ink on red pixels favours {}, and ink on blue ones favours {}.").format(*pair)
     captioned_figures = [
         CaptionedFigure("weights", class_caption, figures.draw_class_weights(outcome)),
         CaptionedFigure("weights_pair", pair_caption, figures.draw_pair_weights(outcome)),

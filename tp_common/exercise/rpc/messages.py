@@ -89,6 +89,7 @@ class NextEditRequest:
     start: int
     base: list[int]
     seconds: float
+    has_probe_failed: bool  # with the edit that the previous request installed
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,9 @@ class _Worker:
         match request:
             case messages.StartSearchRequest(excluded_names, probe):
                 self._editor.start_search(excluded_names, partial(self._describe_result, probe))
-            case messages.NextEditRequest(start, base, seconds):
+            case messages.NextEditRequest(start, base, seconds, has_probe_failed):
+                if has_probe_failed:
+                    self._editor.reject_latest_result()
                 return self._editor.install_next_edit(start, base, seconds)
             case messages.LocateRequest(indices):
                 return self._editor.locate_edits(indices)

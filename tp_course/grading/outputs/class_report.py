@@ -8,6 +8,7 @@ from tp_common.i18n import _, format_number
 from tp_common.report.templates import render_template
 from tp_course import lesson
 from tp_course.grading.marks import Grade
+from tp_course.grading.migrations import get_mistake_hint
 
 _BIN_COUNT = 10
 _MAX_MISTAKES = 12
@@ -29,7 +30,7 @@ def render_class_report(lab: Lab, grades: list[Grade]) -> bytes:
         task.name: Counter(grade.get_status(task.name) for grade in grades) for task in lab.tasks
     }
     mistakes = Counter(
-        (task, _(lab.mistake_hints[mistake_id]))
+        (task, get_mistake_hint(lab, mistake_id))
         for grade in grades
         for task, mistake_ids in grade.record.mistakes.items()
         for mistake_id in mistake_ids

@@ -60,9 +60,7 @@ def _iter_incorrect_slots(s: Array, t: Array) -> Iterator[tuple[MistakeIds, Arra
     yield "first_positive_gain", np.vstack((correct > 0, np.ones(N))).argmax(axis=0)
     yield "greedy_slot", P - np.cumprod((precision + score > 0)[::-1], axis=0).sum(axis=0)
     yield "prefix_sum", _find_best_slots(np.cumsum(precision + score, axis=0))
-    yield "precision_term_sign", _find_best_slots(_sum_suffixes(score - precision))
     factors = (
-        (-1, "score_term_sign"),
         (0.5, "score_term_halved"),
         (2, "score_term_doubled"),
         (N, "score_term_times_n"),
@@ -70,11 +68,9 @@ def _iter_incorrect_slots(s: Array, t: Array) -> Iterator[tuple[MistakeIds, Arra
     for factor, mistake_id in (
         *factors,
         (1 / P, "score_term_over_p"),
-        (N / P, "score_term_wrong_divisor"),
         (N / (P + N), "score_term_over_rows"),
     ):
         yield mistake_id, _find_best_slots(_sum_suffixes(precision + factor * score))
-    yield "precision_numerator", _find_best_slots(_sum_suffixes(precision * j / k + score))
     for dk, dj in ((1, 0), (0, 1), (1, 1), (-1, 0), (0, -1)):
         shifted = np.nan_to_num(_compute_precision_term(k + dk, j + dj), posinf=1e9)
         yield "index_off_by_one", _find_best_slots(_sum_suffixes(shifted + score))

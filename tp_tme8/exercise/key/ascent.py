@@ -99,7 +99,6 @@ def _run_mistakes(**inputs: Any) -> Iterator[tuple[str, Outputs]]:
         ("mean_over_images", (1 / len(y), 1 / len(y))),
         ("descent", (-1, -1)),
         ("bias_not_updated", (1, 0)),
-        ("bias_descent", (1, -1)),
         ("bias_step_missing", (1, 1 / step)),
     ):
         yield (

@@ -67,16 +67,12 @@ def _run_likelihood_mistakes(
     correct = reference.log_likelihood(X, y, w, b)
     for mistake_id, value in (
         ("mean_over_images", correct / len(y)),
-        ("likelihood_sign", -correct),
         ("bias_missing", reference.log_likelihood(X, y, w, 0)),
         ("bias_sign", reference.log_likelihood(X, y, w, -b)),
         ("probabilities_swapped", reference.log_likelihood(X, 1 - y, w, b)),
         ("positives_only", y @ log_f),
         ("negatives_only", (1 - y) @ log_complement),
         ("log_outside_complement", y @ log_f + (1 - y) @ (1 - log_f)),
-        ("negative_term_subtracted", y @ log_f - (1 - y) @ log_complement),
-        ("log_base", correct / np.log(10)),
-        ("log_base", correct / np.log(2)),
         ("log_of_zero", np.sum(y * np.log(f) + (1 - y) * np.log(1 - f))),
         ("exp_overflow", np.sum(y * z - np.log(1 + np.exp(z)))),
     ):

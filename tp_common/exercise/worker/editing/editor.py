@@ -85,15 +85,17 @@ class Editor:
         """Prepare the edits of the functions that have run. `probe` describes one call's result."""
         # Helpers come first: a mistake in one can often be compensated in its caller.
         functions = [node for node in self._executed if node.name not in excluded_names]
+        self._original_nodes = {node for function in functions for node in ast.walk(function)}
         self._new_edits = iter_edits(functions[::-1])
         self._probe, start = probe, time.thread_time()
-        self._unedited_result = self._run_probe(_CALL_SECONDS)
+        self._latest_result = self._run_probe(_CALL_SECONDS)
+        self._wrong_results = {None, self._latest_result}  # None stands for an exception
         seconds = time.thread_time() - start
         self._probe_seconds = _PROBE_TIME_FACTOR * seconds * (seconds < _CALL_SECONDS)
         self._probe_seconds += _MIN_PROBE_SECONDS
 
     def install_next_edit(self, start: int, base: list[int], seconds: float) -> tuple[int, bool]:
-        """Install the edits `base`, and the first from `start` on that changes the probe's result.
+        """Install the edits `base`, and the first from `start` with no known wrong result.
 
         Return its index and True. After `seconds`, return the last index tried and False; and −1
         if there is none left.
@@ -101,13 +103,17 @@ class Editor:
         deadline, index = time.thread_time() + seconds, start
         while self._load_edit(index):
             if self.install_edits([*base, index]):
-                result = self._run_probe(self._probe_seconds)
-                if result is not None and result != self._unedited_result:
+                self._latest_result = self._run_probe(self._probe_seconds)
+                if self._latest_result not in self._wrong_results:
                     return index, True
             if time.thread_time() > deadline:
                 return index, False
             index += 1
         return -1, False
+
+    def reject_latest_result(self) -> None:
+        """Skip every later edit that gives the same result on the probe as the latest one."""
+        self._wrong_results.add(self._latest_result)
 
     def _load_edit(self, index: int) -> bool:
         """Return whether there is an edit at `index`. They are generated on demand."""
@@ -129,6 +135,7 @@ class Editor:
         try:
             for change in changes:
                 change.container[change.key] = change.value
+                self._add_positions(change.value, change.marked)
             for definition in {change.function for change in changes}:
                 function = self._functions[definition]
                 function.__code__ = _compile_function(definition, function.__code__.co_filename)
@@ -138,6 +145,13 @@ class Editor:
             for change, value in zip(changes, old_values, strict=True):
                 change.container[change.key] = value
         return True
+
+    def _add_positions(self, value: Any, marked: ast.AST) -> None:
+        """Give the new nodes of `value`, a node or a list of them, the position of `marked`."""
+        for node in value if isinstance(value, list) else [value]:
+            if node not in self._original_nodes:
+                ast.copy_location(node, marked)
+                self._add_positions(list(ast.iter_child_nodes(node)), marked)
 
     def locate_edits(self, indices: list[int]) -> list[CodeLocation]:
         """Return the code that the edits at `indices` change, and not what it becomes."""
@@ -159,9 +173,7 @@ def _compile_function(definition: ast.FunctionDef, filename: str) -> CodeType:
     """Return the code of a function. It is compiled in a class, in case it calls ``super()``."""
     module = ast.parse("class Edited: pass")
     module.body[0].body = [definition]  # type: ignore[attr-defined]
-    code = compile(
-        ast.fix_missing_locations(module), filename, "exec", __future__.annotations.compiler_flag
-    )
+    code = compile(module, filename, "exec", __future__.annotations.compiler_flag)
     for name in ("Edited", definition.name):
         code = next(c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name)
     return code

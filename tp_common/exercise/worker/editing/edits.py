@@ -43,17 +43,22 @@ def iter_edits(functions: list[ast.FunctionDef]) -> Iterator[Edit]:
         for name, other in variables[site.function].items()
         if name != _get_variable_name(site.value)
     ]
-    yield from ((change,) for change in (*changes, *renamings))
+    values = [site for site in sites if not _is_callee(site) and type(site.value) is not ast.Slice]
+
+    def wrap_values(templates: tuple[str, ...]) -> list[Change]:
+        return [
+            site._replace(value=wrap_expression(template, site.value))
+            for template, site in product(templates, values)
+            if not isinstance(site.value, ast.Constant)  # those have their own variants
+        ]
+
+    yield from zip(changes)
+    yield from zip(wrapped := wrap_values(expressions.COMMON_WRAPPERS))
     for function in functions:
         yield from _iter_statement_edits(function)
-    yield from _iter_repeated_edits([*changes, *renamings])
-
-    values = [site for site in sites if not _is_callee(site) and type(site.value) is not ast.Slice]
-    wrapped = [
-        site._replace(value=wrap_expression(template, site.value))
-        for template, site in product(expressions.WRAPPERS, values)
-    ]
-    yield from ((change,) for change in wrapped)
+    yield from zip(renamings)
+    yield from _iter_repeated_edits([*changes, *renamings, *wrapped])
+    yield from zip(wrapped := wrap_values(expressions.RARE_WRAPPERS))
     yield from _iter_repeated_edits(wrapped)
     for template, site in product(("V", *expressions.WRAPPERS_WITH_VARIABLE), values):
         for variable in variables[site.function].values():

@@ -30,16 +30,20 @@ _NAME_FAMILIES = (
     "bisect_left bisect_right",
     "any all",
 )
-_EXTRA_KEYWORDS = (
-    *("axis=0", "axis=1", "axis=-1", "keepdims=True"),
-    *("reverse=True", "dtype=float", "side='right'"),
-)
+_REDUCTIONS = "sum mean prod max min cumsum median any all var std argmax argmin concatenate stack"
+_KEYWORD_FUNCTIONS = {  # a keyword argument, and the functions that it may be added to
+    **dict.fromkeys(("axis=0", "axis=1", "axis=-1", "keepdims=True"), _REDUCTIONS),
+    "reverse=True": "sorted sort",
+    "dtype=float": "array asarray zeros_like ones_like full full_like",
+    "side='right'": "searchsorted",
+}
 # `_` stands for the expression, `V` for one of the function's variables, and `__np__` for NumPy.
-WRAPPERS = (
-    *("-_", "_ + 1", "_ - 1", "_[::-1]", "_.T", "abs(_)", "__np__.sqrt(_)", "_ ** 2", "2 * _"),
-    *("_ / 2", "1 - _", "__np__.logical_not(_)", "__np__.argsort(_)", "__np__.sum(_)"),
-    *("__np__.array(_, float)", "__np__.array(_)", "__np__.sort(_)", "__np__.log(_)", "1 / _"),
-    *("__np__.exp(_)", "_[:, None]", "_[1:]", "_[:-1]", "_[-1]", "_[0]", "len(_)", "_ == 1"),
+COMMON_WRAPPERS = ("-_", "_ + 1", "_ - 1", "__np__.argsort(_)", "_[::-1]")
+RARE_WRAPPERS = (
+    *("_.T", "abs(_)", "__np__.sqrt(_)", "_ ** 2", "2 * _", "_ / 2", "1 - _", "1 / _"),
+    *("__np__.logical_not(_)", "__np__.sum(_)", "__np__.array(_, float)", "__np__.array(_)"),
+    *("__np__.sort(_)", "__np__.log(_)", "__np__.exp(_)", "_[:, None]", "_[1:]", "_[:-1]"),
+    *("_[-1]", "_[0]", "len(_)", "_ == 1"),
 )
 WRAPPERS_WITH_VARIABLE = (
     *("V[_]", "_[V]", "_ * V", "_ / V", "_ + V", "_ - V", "_ / len(V)", "_ * len(V)", "_ == V"),
@@ -167,7 +171,8 @@ def _iter_call_variants(node: ast.Call) -> Iterator[ast.AST]:
         for index in range(len(items)):
             yield replace_fields(node, **{field: [*items[:index], *items[index + 1 :]]})
     yield from (replace_fields(node, args=other) for other in iter_swapped(node.args))
-    for text in _EXTRA_KEYWORDS:
+    name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+    for text in (text for text, names in _KEYWORD_FUNCTIONS.items() if name in names.split()):
         (keyword,) = _parse_expression(f"f({text})").keywords
         if all(keyword.arg != other.arg for other in node.keywords):
             yield replace_fields(node, keywords=[*node.keywords, keyword])
