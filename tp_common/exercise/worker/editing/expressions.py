@@ -30,9 +30,12 @@ _NAME_FAMILIES = (
     "bisect_left bisect_right",
     "any all",
 )
-_REDUCTIONS = "sum mean prod max min cumsum median any all var std argmax argmin concatenate stack"
+_AXIS_FUNCTIONS = (
+    "sum mean prod max min amax amin cumsum median any all var std argmax argmin "
+    "sort argsort partition argpartition flip diff concatenate stack norm logsumexp"
+)
 _KEYWORD_FUNCTIONS = {  # a keyword argument, and the functions that it may be added to
-    **dict.fromkeys(("axis=0", "axis=1", "axis=-1", "keepdims=True"), _REDUCTIONS),
+    **dict.fromkeys(("axis=0", "axis=1", "axis=-1", "keepdims=True"), _AXIS_FUNCTIONS),
     "reverse=True": "sorted sort",
     "dtype=float": "array asarray zeros_like ones_like full full_like",
     "side='right'": "searchsorted",
