@@ -107,7 +107,7 @@ class APRanker(BaseAPRanker):
         The hinge stops once ``gap_ <= tol`` and all but this fraction of the possible decrease from
         w = 0 is achieved. The others stop when a few iterations gain less than this fraction.
     max_iter : int
-        The maximum number of iterations. Each reads X twice.
+        The maximum number of iterations. Each multiplies by X two or three times.
     units : "robust" or "raw"
         "robust" divides each column by its scale, and splits it at its gaps. "raw" does neither.
     relevant_from : float or None
@@ -135,7 +135,6 @@ class APRanker(BaseAPRanker):
     history_ : dict of lists
         The ``"objective"`` and the hinge's ``"lower_bound"``, iteration by iteration. On a long
         list, objectives may be computed on a histogram of the scores, except the hinge's last one.
-        If a fit restarts in the row space of a wide X, they start there.
 
     Examples
     --------

@@ -53,11 +53,8 @@ class LinearAPModel(BaseEstimator):
         check_count(self.max_iter, "max_iter", minimum=1)
 
     def _validate_training_data(self, X: Any, y: Any) -> tuple[Any, Array]:
-        if _are_plain_arrays(X, y):  # scikit-learn's checks would take a fifth of a small fit
-            validate_data(self, X, y, skip_check_array=True)
-        else:
-            X = convert_data_frame(X, allow_missing=True)
-            X, y = validate_data(self, X, y, ensure_min_samples=2, **_X_CHECKS)
+        X = convert_data_frame(X, allow_missing=True)
+        X, y = validate_data(self, X, y, ensure_min_samples=2, **_X_CHECKS)
         if isinstance(X, np.ndarray) and min(X.strides) < 0:  # BLAS cannot multiply a reversed view
             X = np.ascontiguousarray(X)
         return X, y
@@ -115,11 +112,3 @@ class LinearAPModel(BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.target_tags.required = True
         return tags
-
-
-def _are_plain_arrays(X: Any, y: Any) -> bool:
-    """Return whether X is a matrix of floats and y a vector of integers, of valid shapes."""
-    if type(X) is not np.ndarray or type(y) is not np.ndarray:
-        return False
-    has_valid_shapes = X.ndim == 2 and y.shape == (len(X),) and len(X) > 1 and X.size > 0
-    return has_valid_shapes and X.dtype in (np.float64, np.float32) and y.dtype.kind in "biu"

@@ -34,7 +34,7 @@ def test_continuous_hinge_is_close_to_the_hinge_of_the_repeats(rng):
         assert value == pytest.approx(exact.compute_hinge(scores)[0], rel=1e-3, abs=1e-5)
         for other in (0 * scores, -scores, scores + rng.normal(size=row_count) / 50):
             assert value + gradient @ (other - scores) <= continuous.compute_hinge(other)[0] + 1e-9
-        assert continuous.worst_loss == pytest.approx(continuous.compute_hinge(0 * scores)[0])
+        assert continuous.hinge_at_zero == pytest.approx(continuous.compute_hinge(0 * scores)[0])
 
 
 @pytest.mark.parametrize("kind", WEIGHTS)

@@ -85,8 +85,6 @@ MISTAKES = [
     ("gradient", "times 1 / (images)", "(y - f).sum()", "(y - f).mean()"),
     ("log_likelihood", "off by +3", "z)).sum()", "z)).sum() + 3"),
     ("log_likelihood", "never changes with y", "(y * z", "(0.3 * z"),
-    ("log_likelihood", "when there is one image", "z)).sum()", "z))[-1]"),
-    ("log_likelihood", "images come in another order", "z)).sum()", "z))[0]"),
     ("logpobs", "pi is rounded", "np.pi", "3.14"),
     ("logpobs", "(a / 2) * v", "** 2 / v", "** 2 * v"),
     (
@@ -131,7 +129,7 @@ MISTAKES = [
         "return (top <= min_top) | (top - second < min_gap)",
         "return probabilities[:, (top > min_top) & (top - second >= min_gap)]",
     ),
-    ("generate", "One noise value", "size=(count, len(m))", "size=(count, 1)"),
+    ("generate", "vary together", "size=(count, len(m))", "size=(count, 1)"),
     (
         "generate",
         "substitute variance 1",

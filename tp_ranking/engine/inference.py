@@ -84,14 +84,14 @@ class Queries:
         self.usable_count = int(np.count_nonzero(self.is_usable))
 
     @cached_property
-    def _true_weights(self) -> FloatArray:
+    def true_weights(self) -> FloatArray:
         """The weights of psi(y*), where y* puts each query's relevant rows first."""
         return self.compute_psi_weights(np.argsort(self._blocks, kind="stable"))
 
     @cached_property
     def true_weight_norm(self) -> float:
         """The Euclidean norm of the row weights of psi(y*). Each repeat has 1/P or −1/N."""
-        P, N, fractions = self._get_usable_counts()
+        P, N, fractions = self.get_usable_counts()
         squared_counts = np.diff(self.block_bounds)
         if self.repeat_counts is not None:
             squared_counts = np.bincount(self._blocks, self.repeat_counts**2, len(squared_counts))
@@ -99,17 +99,17 @@ class Queries:
         return math.sqrt(fractions**2 @ (positive_squares / P / P + negative_squares / N / N))
 
     @cached_property
-    def worst_loss(self) -> float:
+    def hinge_at_zero(self) -> float:
         """1 − AP when every negative comes first, which is the hinge at w = 0."""
         from scipy.special import digamma
 
-        P, N, fractions = self._get_usable_counts()
+        P, N, fractions = self.get_usable_counts()
         harmonic_sums = digamma(N + P + 1) - digamma(N + 1)  # of 1 / (N + k), for k = 1..P
         if not self.has_whole_repeats:
             harmonic_sums = np.log1p(P / (N + continuous_ranking.RANK_SHIFT))
         return float(fractions @ (N / P * harmonic_sums))
 
-    def _get_usable_counts(self) -> tuple[Array, Array, FloatArray]:
+    def get_usable_counts(self) -> tuple[Array, Array, FloatArray]:
         """Return P, N and the weight of each usable query."""
         return self.P[self.is_usable], self.N[self.is_usable], self.query_fractions[self.is_usable]
 
@@ -131,7 +131,7 @@ class Queries:
         """Return the non-convex ramp loss: the hinge with the predicted ranking in place of y*."""
         value, weights = self.compute_hinge(scores)
         predicted = sort_rows(scores, self.query, len(self.row_counts))[0]
-        correction = self._true_weights - self.compute_psi_weights(predicted)
+        correction = self.true_weights - self.compute_psi_weights(predicted)
         return value + dot(correction, scores), weights + correction
 
     def find_most_violating(self, scores: Array) -> IndexArray:

@@ -23,21 +23,36 @@ _MAX_ENTRIES = 2**23  # in all planes together, which is 64 MiB
 
 
 class CuttingPlaneBundle:
-    """At most `capacity` cutting planes of the hinge. They remain valid when alpha changes.
+    """At most `capacity` cutting planes of the hinge. They remain valid when alpha changes."""
 
-    With a `row_count`, it also stores the row weights from which each plane's gradient comes.
-    """
-
-    def __init__(self, feature_count: int, capacity: int | None = None, row_count: int = 0) -> None:
-        plane_size = feature_count + row_count
-        capacity = capacity or min(max(_MAX_ENTRIES // plane_size, _MIN_PLANES), _MAX_PLANES)
-        self._vectors = np.empty((_MIN_PLANES, plane_size))  # each gradient, then its row weights
-        self._feature_count = feature_count
+    def __init__(self, feature_count: int, capacity: int | None = None) -> None:
+        capacity = capacity or min(max(_MAX_ENTRIES // feature_count, _MIN_PLANES), _MAX_PLANES)
+        self._vectors = np.empty((_MIN_PLANES, feature_count))  # see `keep_row_weights`
+        self._feature_count, self._capacity = feature_count, capacity
         self._offsets, self._dual_weights = np.zeros(capacity), np.zeros(capacity)
         self._gram = np.empty((capacity, capacity))
         self._last_use, self._clock = np.zeros(capacity), 0
         self._count, self._gram[0, 0] = 1, 0.0
         self._vectors[0], self._dual_weights[0] = 0.0, 1.0  # the true ranking's plane: hinge >= 0
+
+    def keep_row_weights(self, estimate: FloatArray) -> None:
+        """From now on, store after each gradient the row weights from which it comes.
+
+        The planes so far get `estimate`. Row weights only guide dual ascent, and never the bound.
+        """
+        if self._vectors.shape[1] > self._feature_count:
+            return
+        plane_size = self._feature_count + len(estimate)
+        affordable_count = max(_MAX_ENTRIES // plane_size, _MIN_PLANES)
+        while self._count > affordable_count:
+            self._remove_plane(self._free_plane_index())
+        self._capacity = min(self._capacity, affordable_count)
+        gradients = self._vectors[: self._count]
+        self._vectors = np.empty((max(self._count, _MIN_PLANES), plane_size))
+        self._vectors[: self._count, : self._feature_count] = gradients
+        self._vectors[: self._count, self._feature_count :] = estimate
+        self._vectors[: self._count][~gradients.any(axis=1)] = 0.0
+        self._mean_vector = self._dual_weights[: self._count] @ self._vectors[: self._count]
 
     def add_cutting_plane(
         self, gradient: FloatArray, offset: float, row_weights: FloatArray | float = 0.0
@@ -78,20 +93,33 @@ class CuttingPlaneBundle:
         self._gram[index, :n] = self._gram[:n, index] = gradients @ gradients[index]
 
     def _allocate_plane_index(self) -> int:
-        """Return a new index, or that of an inactive plane, merging two if there is none."""
-        capacity = len(self._offsets)
-        if self._count == len(self._vectors) < capacity:
-            vectors = np.empty((min(2 * self._count, capacity), self._vectors.shape[1]))
+        """Return a new index or, if the bundle is full, one that has been freed."""
+        if self._count == len(self._vectors) < self._capacity:
+            vectors = np.empty((min(2 * self._count, self._capacity), self._vectors.shape[1]))
             vectors[: self._count], self._vectors = self._vectors, vectors
-        if self._count < capacity:
+        if self._count < self._capacity:
             self._count += 1
             return self._count - 1
-        is_active = self._dual_weights > 0
-        is_free = ~is_active & (self._last_use < self._clock)  # the newest may yet become active
+        return self._free_plane_index()
+
+    def _remove_plane(self, index: int) -> None:
+        """Replace the inactive plane at `index` by the last one."""
+        self._count -= 1
+        for values in (self._vectors, self._offsets, self._dual_weights, self._last_use):
+            values[index] = values[self._count]
+        self._dual_weights[self._count] = 0.0
+        if index < self._count:
+            self._update_gram(index)
+
+    def _free_plane_index(self) -> int:
+        """Return the index of an inactive plane, merging two if there is none."""
+        dual_weights, last_use = self._dual_weights[: self._count], self._last_use[: self._count]
+        is_active = dual_weights > 0
+        is_free = ~is_active & (last_use < self._clock)  # the newest may yet become active
         if is_free.any():
-            return int(np.where(is_free, self._last_use, np.inf).argmin())
+            return int(np.where(is_free, last_use, np.inf).argmin())
         # Merging two planes in proportion to their dual weights preserves the bound.
-        pair = np.argsort(np.where(is_active, self._dual_weights, np.inf))[:2]
+        pair = np.argsort(np.where(is_active, dual_weights, np.inf))[:2]
         total = self._dual_weights[pair].sum()
         proportions = self._dual_weights[pair] / total
         self._vectors[pair[1]] = proportions @ self._vectors[pair]

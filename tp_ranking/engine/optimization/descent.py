@@ -1,4 +1,4 @@
-"""L-BFGS on alpha/2 ‖w‖² + a loss on the scores. Each iteration reads X twice."""
+"""L-BFGS on alpha/2 ‖w‖² + a loss on the scores. An iteration takes two products with X."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _HESSIAN_INTERVAL = 8  # minimum iterations between costly estimates
 _MAX_SCORE_CHANGE = 0.7  # relative; beyond it, the Hessian is estimated again
 
 
-class Descent:
+class LBFGSState:
     """The state of an L-BFGS run. `step_length` is the norm of the last step to `point`."""
 
     def __init__(self, design: DesignMatrix, loss: Loss, start: Point, alpha: float) -> None:

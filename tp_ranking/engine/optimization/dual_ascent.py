@@ -26,7 +26,7 @@ _FRACTION_DAMPING = 0.5  # the exponent of the ratio
 
 
 class DualAscent:
-    """Adds planes to a bundle that stores their row weights. Each step reads X twice."""
+    """Adds planes to a bundle that stores their row weights. A step takes two products with X."""
 
     def __init__(self, design: DesignMatrix, planes: CuttingPlaneBundle, alpha: float) -> None:
         self._design, self._planes, self._alpha = design, planes, alpha

@@ -1,22 +1,20 @@
 """Minimise alpha/2 ‖w‖² plus the hinge, or plus a tighter loss from the hinge's solution."""
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from tp_common.arrays import FloatArray
 from tp_ranking.engine.histogram import choose_bin_count
-from tp_ranking.engine.optimization.descent import Descent
+from tp_ranking.engine.optimization.default_alpha import compute_hinge_alpha
+from tp_ranking.engine.optimization.descent import LBFGSState
 from tp_ranking.engine.optimization.hinge_solver import HingeSolver, SolverResult
 from tp_ranking.engine.optimization.line_search import Loss, Point
-from tp_ranking.engine.preprocessing import row_space
+from tp_ranking.engine.optimization.plan import choose_plan
 from tp_ranking.engine.preprocessing.design_matrix import DesignMatrix
 from tp_ranking.engine.smooth_ap import compute_binned_smoothed_loss, compute_smoothed_loss
-from tp_ranking.engine.vectors import dot
 
-_ALPHA_FACTOR = 2.0  # times variance / rows; near the best for pixels, tables and text alike
 _SMOOTH_ALPHA_FACTOR = 0.05  # smoothed AP is tight only for larger weights than the hinge's
 _WARM_START_TOL = 0.03  # for a solution that only serves as a start
 # The ramp is tight only for large weights, which overfit unless there are many rows.
@@ -24,7 +22,6 @@ _RAMP_ROWS, _MIN_RAMP_ALPHA_FACTOR = 500, 1e-4
 _N_ITER_NO_CHANGE = {"smooth": 3, "ramp": 10}  # the `window` of `_has_stopped_decreasing`
 _MAX_TRIALS = 12  # per line search; a local loss has no cutting planes to fall back on
 _SCALE_FACTOR, _MAX_SCALINGS = 3.0, 5  # from the hinge's weights towards those of smoothed AP
-_MIN_EXPECTED_ITERATIONS = 10  # of a solve on a wide X
 _MIN_BINNED_TOL = 1e-4  # a smaller tol needs the exact smoothed loss
 
 
@@ -32,22 +29,22 @@ class Solver:
     """Solves one problem for successive values of alpha, warm-starting each from the previous.
 
     With `is_search`, many approximate solves are expected. The hinge's gap may then be measured on
-    binned scores, and a wide X is replaced by its row space at once.
+    binned scores.
     """
 
     def __init__(self, design: DesignMatrix, *, is_search: bool = False) -> None:
         self.design, self._queries = design, design.training_set.queries
-        break_even = row_space.estimate_break_even(design.shape) if design.is_dense else math.inf
-        if break_even < (math.inf if is_search else _MIN_EXPECTED_ITERATIONS):
+        self._hinge_alpha = compute_hinge_alpha(design)
+        plan = choose_plan(design, is_search=is_search)
+        if plan.uses_row_space:
             design.switch_to_row_space()
-        self._hinge_solver = HingeSolver(design, certify=not is_search)
-        self._local_descents: dict[str, Descent] = {}
+        self._hinge_solver = HingeSolver(design, plan, certify=not is_search)
+        self._local_descents: dict[str, LBFGSState] = {}
 
     def compute_default_alpha(self, loss: str = "hinge") -> float:
-        """Return 2 × the variance within queries / the rows of a query; less for other losses."""
+        """Return the hinge's default alpha, or a smaller one for the other losses."""
         sizes = (self._queries.P + self._queries.N) / self.design.training_set.repeats_per_sample
-        mean_size = dot(sizes, self._queries.query_fractions)
-        alpha = float(_ALPHA_FACTOR * self.design.variance / mean_size) or 1.0
+        alpha = self._hinge_alpha
         if loss == "ramp":
             factor = (_RAMP_ROWS / sizes[self._queries.is_usable].sum()) ** 2
             return alpha * float(np.clip(factor, _MIN_RAMP_ALPHA_FACTOR, 1))
@@ -61,23 +58,8 @@ class Solver:
         The last two begin at the weights `start`, if given. The hinge would need its planes too.
         """
         if loss == "hinge":
-            return self._minimise_hinge(alpha, tol, max_iter)
-        return self._minimise_locally(loss, alpha, tol, max_iter, start)
-
-    def _minimise_hinge(self, alpha: float, tol: float, max_iter: int) -> SolverResult:
-        """Solve on X, but start again in its row space once that would have been faster."""
-        break_even = (
-            row_space.estimate_break_even(self.design.shape) if self.design.is_dense else math.inf
-        )
-        if 2 * break_even >= max_iter:  # a restart would be left too few iterations
             return self._hinge_solver.solve(alpha, tol, max_iter)
-        first = self._hinge_solver.solve(alpha, tol, math.ceil(break_even))
-        if first.converged or first.n_iter < break_even:
-            return first
-        self.design.switch_to_row_space()
-        self._hinge_solver = HingeSolver(self.design, certify=True)
-        second = self._hinge_solver.solve(alpha, tol, max_iter - first.n_iter)
-        return replace(second, n_iter=first.n_iter + second.n_iter)
+        return self._minimize_locally(loss, alpha, tol, max_iter, start)
 
     def _build_local_loss(self, name: str, tol: float) -> Loss:
         if name == "ramp":
@@ -87,17 +69,17 @@ class Solver:
             return Loss(binned_loss, _MAX_TRIALS)
         return Loss(partial(compute_smoothed_loss, self._queries), _MAX_TRIALS)
 
-    def _minimise_locally(
+    def _minimize_locally(
         self, name: str, alpha: float, tol: float, max_iter: int, w: FloatArray | None
     ) -> SolverResult:
         """Minimise a non-convex loss, from `w`, the previous solution or the hinge's optimum."""
         loss, n_iter = self._build_local_loss(name, tol), 0
         if w is not None:
             start = Point.evaluate(w, self.design.compute_scores(w), loss)
-            self._local_descents[name] = Descent(self.design, loss, start, alpha)
+            self._local_descents[name] = LBFGSState(self.design, loss, start, alpha)
         elif name not in self._local_descents:
             start, n_iter = self._find_start(name, loss, alpha, max_iter)
-            self._local_descents[name] = Descent(self.design, loss, start, alpha)
+            self._local_descents[name] = LBFGSState(self.design, loss, start, alpha)
         descent = self._local_descents[name]
         descent.restart(loss, alpha)
         objectives, converged = [descent.objective], False
@@ -115,7 +97,9 @@ class Solver:
         hinge_alpha = alpha / _SMOOTH_ALPHA_FACTOR
         if name == "ramp":
             hinge_alpha = max(alpha, self.compute_default_alpha())
-        point, n_iter = self._hinge_solver.solve_roughly(hinge_alpha, _WARM_START_TOL, max_iter)
+        point, n_iter = self._hinge_solver.compute_warm_start(
+            hinge_alpha, _WARM_START_TOL, max_iter
+        )
         start = Point.evaluate(point.w, point.scores, loss)
         if name == "smooth":  # its optimum has much larger weights; scaling them does not read X
             for _ in range(_MAX_SCALINGS):

@@ -7,12 +7,7 @@ import numpy as np
 from tp_ranking.engine.preprocessing.design_matrix import DesignMatrix
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
 
-_LARGE_ROWS, _LARGE_ENTRIES = 40_000, 10**7  # from either, a subsample saves time
 _STRIDE = 16  # each class contributes at most one in this many of the rows of X
-
-
-def is_large(design: DesignMatrix) -> bool:
-    return design.shape[0] >= _LARGE_ROWS or math.prod(design.shape) >= _LARGE_ENTRIES
 
 
 def draw_subsample(design: DesignMatrix) -> DesignMatrix:

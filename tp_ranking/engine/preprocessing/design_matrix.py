@@ -11,9 +11,9 @@ from tp_common.arrays import Array, FloatArray, IndexArray
 from tp_ranking.engine.piecewise_linear import PiecewiseLinear
 from tp_ranking.engine.preprocessing import row_sample, sparse_products
 from tp_ranking.engine.preprocessing.encoded_matrix import EncodedMatrix
-from tp_ranking.engine.preprocessing.measured_matrix import MeasuredMatrix
+from tp_ranking.engine.preprocessing.matrix_statistics import MatrixStatistics
 from tp_ranking.engine.preprocessing.row_space import RowSpace
-from tp_ranking.engine.preprocessing.scaling import compute_robust_scales
+from tp_ranking.engine.preprocessing.scaling import RARE_FRACTION, compute_robust_scales
 from tp_ranking.engine.preprocessing.segments import MAIN_SLOPE, Segments
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
 
@@ -38,6 +38,7 @@ class DesignMatrix:
     X : ndarray, CSR matrix or EncodedMatrix
         The features, which are the columns of the training matrix unless it has a gap or NaN.
     is_dense : bool
+    rare_column_count : int
     variance : float
         The mean squared distance from a row to its query's mean, over the usable queries.
     column_variances : ndarray
@@ -49,7 +50,7 @@ class DesignMatrix:
     """
 
     def __init__(self, training_set: TrainingSet, robust: bool) -> None:
-        self.training_set, self._matrix = training_set, MeasuredMatrix(training_set)
+        self.training_set, self._matrix = training_set, MatrixStatistics(training_set)
         self._segments = segments = Segments.fit(self._matrix, split_at_gaps=robust)
         self.X: Any = self._matrix.X
         self.is_dense = isinstance(self.X, np.ndarray)
@@ -66,6 +67,7 @@ class DesignMatrix:
 
         self.eps = float(np.finfo(self.X.dtype).eps)
         is_constant = statistics.find_constant_columns(self.eps)
+        self.rare_column_count = np.count_nonzero(~is_constant & (varying_fraction < RARE_FRACTION))
         self._scales = np.ones(self.X.shape[1])
         if robust:
             self._scales = compute_robust_scales(statistics, varying_fraction, is_constant)
@@ -130,7 +132,7 @@ class DesignMatrix:
         if self._origin_rows is None:
             scores = self.X @ coefficients
         else:
-            chunks = map(self._centre_rows, self._iterate_chunks())
+            chunks = map(self._centre_rows, self._iter_chunks())
             scores = np.concatenate([chunk @ coefficients for chunk in chunks])
         return scores.astype(np.float64, copy=False)
 
@@ -144,7 +146,7 @@ class DesignMatrix:
         if self._origin_rows is None:
             return products.sum_weighted_rows(self.X, row_weights) * self._multipliers
         total = np.zeros(self.X.shape[1])
-        for rows in self._iterate_chunks():
+        for rows in self._iter_chunks():
             total += row_weights[rows] @ self._centre_rows(rows)
         return total * self._multipliers
 
@@ -180,7 +182,7 @@ class DesignMatrix:
         origin_rows = self._origin_rows[rows] if len(self._origin_rows) > 1 else self._origin_rows
         return self.X[rows] - self.X[origin_rows]
 
-    def _iterate_chunks(self) -> Iterator[slice]:
+    def _iter_chunks(self) -> Iterator[slice]:
         row_count, column_count = self.X.shape
         chunk_size = max(1, _CHUNK_ENTRIES // column_count)
         return (slice(start, start + chunk_size) for start in range(0, row_count, chunk_size))

@@ -10,7 +10,7 @@ from tp_common.arrays import Array, FloatArray, IndexArray
 from tp_ranking.engine.jit import compile_lazily
 from tp_ranking.engine.piecewise_linear import ABOVE, BELOW, MISSING
 from tp_ranking.engine.preprocessing.column_statistics import ColumnStatistics
-from tp_ranking.engine.preprocessing.measured_matrix import MeasuredMatrix, measure_columns
+from tp_ranking.engine.preprocessing.matrix_statistics import MatrixStatistics, measure_columns
 from tp_ranking.engine.preprocessing.segments import (
     FIRST_INDICATOR,
     FIRST_SLOPE,
@@ -43,7 +43,7 @@ class EncodedMatrix:
         self._feature_pointers = np.searchsorted(self.sources, np.arange(X.shape[1] + 1))
         self.shape, self.dtype = (X.shape[0], len(self.sources)), X.dtype
 
-    def compute_statistics(self, matrix: MeasuredMatrix) -> ColumnStatistics:
+    def compute_statistics(self, matrix: MatrixStatistics) -> ColumnStatistics:
         """Return the statistics of the features. A column with one feature keeps its own."""
         fields = np.array(astuple(matrix.statistics))[:, self.sources]
         statistics = ColumnStatistics(*fields)

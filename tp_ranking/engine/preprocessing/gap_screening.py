@@ -18,7 +18,7 @@ from tp_ranking.engine.preprocessing.gaps import (
     MIN_CLUSTER_ROWS,
     measure_clusters,
 )
-from tp_ranking.engine.preprocessing.measured_matrix import MeasuredMatrix
+from tp_ranking.engine.preprocessing.matrix_statistics import MatrixStatistics
 
 _MAX_RANGE_RATIO = 20.0  # of a column's range to its densest quarter; a gap makes it 25 or more
 # The cluster's fraction for each sample size. A long tail looks like a gap in the first sample.
@@ -32,7 +32,7 @@ _BLOCK_ROWS = 1024  # of a column-major X, tested at once
 _MIN_OPEN_FRACTION = 0.125  # of the columns, from which one vectorised test of a whole row pays
 
 
-def find_gap_candidates(matrix: MeasuredMatrix) -> IndexArray:
+def find_gap_candidates(matrix: MatrixStatistics) -> IndexArray:
     """Return the columns that may have a gap."""
     statistics, sample = matrix.statistics, matrix.sample
     is_mostly_zero = (sample.median == 0) & (
@@ -64,7 +64,7 @@ def find_gap_candidates(matrix: MeasuredMatrix) -> IndexArray:
 
 
 def _sample_other_values(
-    matrix: MeasuredMatrix, columns: IndexArray, known: FloatArray, size: int
+    matrix: MatrixStatistics, columns: IndexArray, known: FloatArray, size: int
 ) -> tuple[FloatArray, IndexArray]:
     """Return, for each column, up to `size` values that are not `known`, and how many there are.
 

@@ -5,7 +5,6 @@ are orthonormal. So v = Q w has the norm of w and gives the same scores, L v. Th
 on the square matrix L, and w = Xᵀ L⁻ᵀ v.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,21 +13,8 @@ from scipy.linalg import solve_triangular
 
 from tp_common.arrays import FloatArray, IndexArray
 
-_MIN_COLUMNS_PER_ROW = 2
-_MAX_ROWS = 4000  # with more, X Xᵀ costs more than the products that it saves
-_ROWS_PER_ITERATION = 20  # X Xᵀ costs one of the solver's iterations for each this many rows
 _CHUNK_ENTRIES = 2**20
-_MIN_ENTRIES = 2**19  # products with a smaller X cost little
 _JITTER = 1e-13  # relative to the trace; keeps X Xᵀ positive definite when rows are dependent
-
-
-def estimate_break_even(shape: tuple[int, int]) -> float:
-    """Return the number of iterations from which the row space saves time, which may be inf."""
-    row_count, column_count = shape
-    is_wide = row_count <= _MAX_ROWS and column_count >= _MIN_COLUMNS_PER_ROW * row_count
-    if is_wide and row_count * column_count > _MIN_ENTRIES:
-        return row_count / _ROWS_PER_ITERATION
-    return math.inf
 
 
 class RowSpace:
@@ -40,7 +26,7 @@ class RowSpace:
     def __init__(self, X: Any, origin_rows: IndexArray | None, multipliers: FloatArray) -> None:
         self._X, self._origin_rows, self._multipliers = X, origin_rows, multipliers
         gram = np.zeros((X.shape[0], X.shape[0]))
-        for chunk in self._iterate_chunks():
+        for chunk in self._iter_chunks():
             gram += chunk @ chunk.T
         gram[np.diag_indices_from(gram)] += _JITTER * np.trace(gram) or 1.0
         self.factor = np.linalg.cholesky(gram)
@@ -51,9 +37,9 @@ class RowSpace:
         is_float64_array = isinstance(self._X, np.ndarray) and self._X.dtype == np.float64
         if self._origin_rows is None and is_float64_array:
             return row_weights @ self._X * self._multipliers
-        return np.concatenate([row_weights @ chunk for chunk in self._iterate_chunks()])
+        return np.concatenate([row_weights @ chunk for chunk in self._iter_chunks()])
 
-    def _iterate_chunks(self) -> Iterator[FloatArray]:
+    def _iter_chunks(self) -> Iterator[FloatArray]:
         """Yield consecutive columns of the matrix. Each chunk overwrites the previous one."""
         X = self._X
         buffer = np.empty((X.shape[0], _CHUNK_ENTRIES // X.shape[0]))

@@ -5,7 +5,7 @@ import numpy as np
 from tp_common.arrays import BoolArray, FloatArray
 from tp_ranking.engine.preprocessing.column_statistics import ColumnStatistics
 
-_RARE_FRACTION = 0.25  # a column is rare if fewer of its values differ from its median
+RARE_FRACTION = 0.25  # a column is rare if fewer of its values differ from its median
 _MIN_RARE_COLUMNS = 50  # so many are words or pixels in one unit, and not the columns of a table
 _MAX_SHARED_RATIO = 8.0  # rare columns within this ratio of their median scale share that scale
 
@@ -23,7 +23,7 @@ def compute_robust_scales(
     scales = np.full(len(varies), np.inf)
     scales[varies] = statistics.variance[varies] / statistics.mean_absolute_deviation[varies]
 
-    is_rare = varies & (varying_fraction < _RARE_FRACTION)
+    is_rare = varies & (varying_fraction < RARE_FRACTION)
     if is_rare.sum() >= _MIN_RARE_COLUMNS:
         rare_scales = scales[is_rare]
         middle = len(rare_scales) // 2

@@ -10,7 +10,7 @@ from tp_common.arrays import Array, BoolArray, FloatArray, IndexArray
 from tp_ranking.engine.piecewise_linear import ABOVE, BELOW, MISSING, PiecewiseLinear
 from tp_ranking.engine.preprocessing import gaps
 from tp_ranking.engine.preprocessing.gap_screening import find_gap_candidates
-from tp_ranking.engine.preprocessing.measured_matrix import MeasuredMatrix
+from tp_ranking.engine.preprocessing.matrix_statistics import MatrixStatistics
 from tp_ranking.engine.preprocessing.training_set import TrainingSet
 
 # The features that can stand for one column: a slope for each segment, and 0/1 indicators. With the
@@ -46,7 +46,7 @@ class Segments:
     has_feature: BoolArray
 
     @classmethod
-    def fit(cls, matrix: MeasuredMatrix, split_at_gaps: bool) -> Self:
+    def fit(cls, matrix: MatrixStatistics, split_at_gaps: bool) -> Self:
         """Describe the usable rows. Only the columns that may have a gap are sorted."""
         column_count, sample = matrix.X.shape[1], matrix.sample
         segments = cls(

@@ -156,8 +156,14 @@ def _iter_regrouped(node: ast.BinOp) -> Iterator[ast.AST]:
     if isinstance(left, ast.BinOp):
         yield ast.BinOp(left.left, left.op, ast.BinOp(left.right, operator, right))
         yield ast.BinOp(ast.BinOp(left.left, operator, right), left.op, left.right)
+        for other in (ast.Mult(), ast.Div()):  # an operator that binds more tightly
+            yield ast.BinOp(left.left, left.op, ast.BinOp(left.right, other, right))
+        for loose in (ast.Add(), ast.Sub()):
+            yield ast.BinOp(left.left, loose, ast.BinOp(left.right, operator, right))
     if isinstance(right, ast.BinOp):
         yield ast.BinOp(ast.BinOp(left, operator, right.left), right.op, right.right)
+        for loose in (ast.Add(), ast.Sub()):
+            yield ast.BinOp(ast.BinOp(left, operator, right.left), loose, right.right)
     if isinstance(left, ast.UnaryOp):
         yield ast.UnaryOp(left.op, ast.BinOp(left.operand, operator, right))
     for field, operand in (("left", left), ("right", right)):

@@ -18,7 +18,7 @@ from tp_ranking.engine.preprocessing.training_set import TrainingSet
 _SAMPLE_ROWS = 128  # for the order statistics
 
 
-class MeasuredMatrix:
+class MatrixStatistics:
     """`X` shares its values with the training set's matrix, and may have fewer columns."""
 
     def __init__(self, training_set: TrainingSet) -> None:
