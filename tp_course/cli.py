@@ -6,10 +6,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tp_common import cli, edition
+from tp_common import cli
 from tp_common.errors import UserError
 from tp_common.exercise.spec import Lab, Limits
 from tp_common.i18n import LANGUAGES, _, use_language
+from tp_course import edition
 from tp_course.grading.config import GRADESCOPE_MEMORY_MB, GradingConfig
 
 _STUDENT_COMMANDS = {
@@ -145,7 +146,7 @@ def main(package: str, argv: list[str] | None = None) -> None:
             _run_student_command(import_module(f"{package}.exercise").LAB, options)
         return
     if options.command != "start":
-        edition.check_available(options.command)
+        edition.TEACHER_COMMANDS[options.command].check_available()
     lab = import_module(f"{package}.exercise").LAB
     with use_language(options.lang, options.directory if options.command == "start" else None):
         if options.command == "start":
@@ -153,13 +154,13 @@ def main(package: str, argv: list[str] | None = None) -> None:
 
             start_exercise(lab, options.directory, options.notebook)
         elif options.command == "release":
-            edition.load_feature("release")(lab, options.directory)
+            edition.RELEASE.load()(lab, options.directory)
         elif options.command == "gradescope":
-            edition.load_feature("gradescope")(
+            edition.GRADESCOPE.load()(
                 lab, options.directory, options.scheme, options.memory or GRADESCOPE_MEMORY_MB
             )
         else:
-            edition.load_feature("grade")(lab, _build_grading_config(options))
+            edition.GRADE.load()(lab, _build_grading_config(options))
 
 
 def _run_student_command(lab: Lab, options: argparse.Namespace) -> None:

@@ -66,9 +66,11 @@ class LinearAPModel(BaseEstimator):
 
     def _build_solver(self, training_set: TrainingSet, *, is_search: bool = False) -> Solver:
         if not training_set.queries.usable_count:
+            relevant_count = np.count_nonzero(training_set.relevant)
             raise ValueError(
-                "there is nothing to rank: no query has both a relevant row and an irrelevant "
-                "one, as if y held one class only"
+                "y must have a relevant and an irrelevant row of positive weight in at least one "
+                f"query, got only one class in each ({relevant_count} of "
+                f"{len(training_set.relevant)} rows are relevant)"
             )
         return Solver(
             DesignMatrix(training_set, robust=self.units == "robust"), is_search=is_search
@@ -83,7 +85,10 @@ class LinearAPModel(BaseEstimator):
         if not result.converged:
             advice = "Raise max_iter or alpha."
             if result.n_iter < self.max_iter:
-                advice = "X's precision allows no less: use float64, or raise tol or alpha."
+                advice = (
+                    f"tol={self.tol:g} is below the rounding error of X.dtype="
+                    f"{solver.design.X.dtype}: use float64, or raise tol or alpha."
+                )
             gap = "" if math.isnan(result.gap) else f", with a gap of {result.gap:.2g} > tol"
             message = f"stopped after {result.n_iter} iterations at alpha={self.alpha_:.3g}{gap}."
             warnings.warn(f"{message} {advice}", ConvergenceWarning, stacklevel=3)

@@ -68,7 +68,7 @@ class APRankerCV(BaseAPRanker):
 
     def __init__(
         self,
-        alphas: int | ArrayLike = 9,
+        alphas: int | ArrayLike = 5,
         cv: Any = 5,
         loss: str = "auto",
         tol: float = 1e-3,

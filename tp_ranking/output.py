@@ -7,8 +7,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tp_common import edition
 from tp_common.arrays import BoolArray, IndexArray
+from tp_ranking import edition
 
 
 class _ReadOnlyList(list[int]):
@@ -59,7 +59,7 @@ class RankingOutput:
             )
         if np.isnan(values).any():
             raise ValueError("labels hold NaN")
-        relevant_first = edition.load_feature("ground truth")
+        relevant_first = edition.GROUND_TRUTH.load()
         return cls._from_permutation(relevant_first(values > 0), int(np.count_nonzero(values > 0)))
 
     @classmethod

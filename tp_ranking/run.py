@@ -4,10 +4,11 @@ import argparse
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from tp_common import cli, edition
+from tp_common import cli
 from tp_common.backend import describe_backend, resolve_backend
 from tp_common.errors import UserError
 from tp_common.i18n import _
+from tp_ranking import edition
 
 if TYPE_CHECKING:
     from tp_common.datasets import Dataset
@@ -69,10 +70,10 @@ def main(argv: list[str] | None = None) -> None:
 def _run_lab(options: argparse.Namespace) -> None:
     """Load the data, train the models and write the report."""
     if not options.solution:
-        edition.check_available("ranking solution")
+        edition.SOLUTION.check_available()
     backend = resolve_backend(options.backend)
     if options.model == "cnn":
-        edition.check_available("--model cnn")
+        edition.CNN.check_available()
     if options.model == "cnn" and backend != "keras":
         raise UserError("--model cnn needs Keras: install it and use --backend keras.")
 
@@ -102,7 +103,7 @@ def _run_lab(options: argparse.Namespace) -> None:
             if "ground_truth" in student:
                 settings["ground_truth"] = student["ground_truth"]
         else:
-            settings["ranker"] = edition.load_feature("ranking solution")
+            settings["ranker"] = edition.SOLUTION.load()
         outcome = run_experiment(
             data, labels, ExperimentSettings(backend=backend, **settings), track_with_bar
         )

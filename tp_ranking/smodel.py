@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -91,12 +92,16 @@ class SModel(ABC):
         self.w = initial_w.copy()
         self.history = {"objective": [], "loss": []}
 
+        @lru_cache(maxsize=1)  # with a single batch, it is computed once
+        def compute_true_psi(batch_index: int) -> Array:
+            return np.array(self.psi(*batches[batch_index]))
+
         epochs = range(self.epochs)
         for _ in self.progress(epochs) if self.progress else epochs:
             objective = loss = 0.0
-            for x, y in batches:
+            for batch_index, (x, y) in enumerate(batches):
                 most_violating = self.lai(x, y)
-                subgradient = np.array(self.psi(x, most_violating)) - self.psi(x, y)
+                subgradient = np.array(self.psi(x, most_violating)) - compute_true_psi(batch_index)
                 self._check_subgradient(subgradient)
 
                 hinge = self.delta(most_violating, y) + np.vdot(self.w, subgradient)
@@ -107,7 +112,9 @@ class SModel(ABC):
 
                 self.w = self.w - self.eta * (self.llambda * self.w + subgradient)
                 if not np.isfinite(self.w).all():
-                    raise ValueError(f"w is not finite: X is not, or eta={self.eta} is too large")
+                    raise ValueError(
+                        f"X contains NaN or infinity, or learning_rate={self.eta} is too large"
+                    )
                 self._last_fit = initial_w, self.w.copy()
             self.history["objective"].append(objective)
             self.history["loss"].append(loss)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from tp_common.arrays import Array, FloatArray
 from tp_ranking.engine.inference import Queries
-from tp_ranking.engine.product_cache import CachingMatrix
+from tp_ranking.engine.product_cache import cache_products, convert_to_array
 from tp_ranking.engine.sorting import sort_rows
 from tp_ranking.output import RankingOutput
 from tp_ranking.smodel import SModel
@@ -67,15 +67,8 @@ class SRanking(SModel):
         sum only weights each row, so it is one product: the lab's alpha @ X.
         """
         matrix = self._validate_matrix(X, Y, self.rankingoutput)
-
-        def compute_psi() -> Array:
-            return _compute_weighted_sum(
-                _build_queries(self.rankingoutput).compute_psi_weights(Y.order), matrix
-            )
-
-        if isinstance(X, CachingMatrix) and self.rankingoutput == Y:
-            return X.get_cached("ground truth psi", Y.order, compute_psi)
-        return compute_psi()
+        alphas = _build_queries(self.rankingoutput).compute_psi_weights(Y.order)
+        return _compute_weighted_sum(alphas, matrix)
 
     def lai(self, X: ArrayLike, Y: RankingOutput) -> RankingOutput:
         """Return the ranking z that maximises 1 − AP(z) + <w, psi(X, z)>, with relevance from Y."""
@@ -104,8 +97,6 @@ class SRanking(SModel):
             w = np.asarray(self.w, matrix.dtype)
             if self.d == 1:
                 return matrix[:, 0] * w[0]  # BLAS is slow on a single column
-            if isinstance(X, CachingMatrix):
-                return X.get_cached("scores", w, lambda: matrix @ w)
             return matrix @ w
 
     def _split_batches(self, X: Any, Y: Any) -> list[tuple[Any, Any]]:
@@ -113,11 +104,11 @@ class SRanking(SModel):
         X = self._validate_matrix(X, Y, self.rankingoutput)
         if not np.array_equal(Y.relevant, self.rankingoutput.relevant):
             raise ValueError("Y and the constructor's rankingoutput disagree on what is relevant")
-        return super()._split_batches(X.view(CachingMatrix), Y)
+        return super()._split_batches(cache_products(X), Y)
 
     def _validate_matrix(self, X: ArrayLike, *outputs: RankingOutput) -> Array:
         """Return X as a matrix of floats, after checking its shape against d and the `outputs`."""
-        X = np.asarray(X)
+        X = convert_to_array(X)
         if X.ndim != 2 or X.shape[1] != self.d or X.size == 0:
             raise ValueError(f"X must have shape (documents, {self.d}), got {X.shape}")
         for output in outputs:
@@ -130,7 +121,7 @@ def _compute_weighted_sum(weights: FloatArray, X: Array) -> FloatArray:
     with np.errstate(invalid="ignore", over="ignore"):
         total = weights.astype(X.dtype, copy=False) @ X
     if not np.isfinite(total).all():
-        raise ValueError("X holds NaN or infinity")
+        raise ValueError("X contains NaN or infinity")
     return total.astype(np.float64)
 
 

@@ -4,10 +4,11 @@ import argparse
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from tp_common import cli, edition
+from tp_common import cli
 from tp_common.backend import describe_backend, import_keras, resolve_backend
 from tp_common.errors import UserError
 from tp_common.i18n import _
+from tp_tme8 import edition
 
 if TYPE_CHECKING:
     from tp_common.datasets import Dataset
@@ -59,7 +60,7 @@ def main(argv: list[str] | None = None) -> None:
 def _run_lab(options: argparse.Namespace) -> None:
     """Load the data, run the experiments and write the report."""
     if not options.solution:
-        edition.check_available("usps solution")
+        edition.SOLUTION.check_available()
     backend = resolve_backend(options.backend)
     if options.solution:
         backend = "numpy"  # what the student's functions compute with
@@ -89,7 +90,7 @@ def _run_lab(options: argparse.Namespace) -> None:
             student = stack.enter_context(load_student_code(LAB, options.solution, notices))
             adapter = StudentAdapter(student, options.seed)
         else:
-            adapter = edition.load_feature("usps solution")(backend, options.seed)
+            adapter = edition.SOLUTION.load()(backend, options.seed)
         options.pair = pair
         options.step = options.step or _find_step(data, adapter, options.iterations)
         outcome = run_experiment(

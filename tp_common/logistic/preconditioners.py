@@ -4,20 +4,14 @@ import math
 
 import numpy as np
 
-from tp_common.arrays import Array, FloatArray, IndexArray
+from tp_common.arrays import Array, FloatArray
 from tp_common.logistic.lbfgs import Preconditioner
 from tp_common.logistic.optimizer import MIN_CURVATURE, LBFGSOptimizer
+from tp_common.sampling import sample_by_weight
 
 _MAX_FULL_MATRIX_FEATURES = 1024  # with more features, only the diagonal is used
 _COVARIANCE_ROWS, _TRIMMED_SAMPLE_ROWS = 4000, 200
 _TRIM_FRACTION = 0.02  # per tail, so that the variance ignores outliers
-
-
-def _sample_by_weight(row_weights: Array, sample_count: int) -> IndexArray:
-    """Return row indices that are evenly spaced, as if each row were repeated by its weight."""
-    cumulative_weights = np.cumsum(row_weights, dtype=np.float64)
-    positions = np.linspace(0, cumulative_weights[-1], sample_count, endpoint=False)
-    return np.searchsorted(cumulative_weights[:-1], positions, side="right")
 
 
 class CovariancePreconditioner:
@@ -29,7 +23,7 @@ class CovariancePreconditioner:
         if row_weights is None:
             sample = X[::stride].astype(np.float64)
         else:
-            rows = _sample_by_weight(row_weights, math.ceil(row_count / stride))
+            rows = sample_by_weight(row_weights, math.ceil(row_count / stride))
             sample = X[rows].astype(np.float64, copy=False)
         trimmed_sample = np.sort(sample[:: 1 + len(sample) // _TRIMMED_SAMPLE_ROWS].T, axis=1)
         trim_count = int(np.ceil(_TRIM_FRACTION * trimmed_sample.shape[1])) * (
@@ -89,7 +83,7 @@ def build_hessian_preconditioner(
     ):
         total = weights.sum(dtype=np.float64) + MIN_CURVATURE
         if sample_count:
-            sample = X[_sample_by_weight(weights, sample_count)]
+            sample = X[sample_by_weight(weights, sample_count)]
             mean = sample.mean(axis=0, dtype=np.float64)
             centred = sample - mean
             centred *= np.sqrt(total / sample_count)

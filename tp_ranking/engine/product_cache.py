@@ -1,29 +1,40 @@
-"""A view of the training matrix that caches its products during `SRanking.fit`.
+"""A view of the training matrix that remembers its last product, during `SRanking.fit`.
 
-In each step, `lai` and `predict` both need X @ w, and psi of the ground truth never changes.
-Reading X dominates the time, so caching these two products halves it.
+In each step, `lai` and `predict` both need X @ w, and reading X dominates the time.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tp_common.arrays import Array
 
 
-class CachingMatrix(np.ndarray):
-    """``X.view(CachingMatrix)`` is X, with no copy. Its entries must not change afterwards."""
+class _CachingMatrix(np.ndarray):
+    """A matrix whose entries do not change. An array that derives from it caches nothing."""
 
-    def __array_finalize__(self, original: Any) -> None:
-        self._cache: dict[str, tuple[Array, Array]] = {}
+    last_product: tuple[Array, Array] | None = None  # the vector, and the result
 
-    def get_cached(self, name: str, key: Array, compute: Callable[[], Array]) -> Array:
-        """Return ``compute()``. It is called only if `key` differs from the last one for `name`."""
-        if name not in self._cache or not np.array_equal(key, self._cache[name][0]):
-            self._cache[name] = key.copy(), compute()
-        return self._cache[name][1].copy()
+    def __matmul__(self, vector: Any) -> Any:
+        if self.last_product is None or not isinstance(vector, np.ndarray):
+            return np.asarray(self) @ vector
+        if not np.array_equal(vector, self.last_product[0]):
+            self.last_product = vector.copy(), np.asarray(self) @ vector
+        return self.last_product[1].copy()
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         """Return the results of arithmetic as plain arrays."""
         return array[()] if return_scalar else np.asarray(array)
+
+
+def cache_products(X: Array) -> Array:
+    """Return a view of X that computes ``X @ w`` only if w differs from the previous one."""
+    view = X.view(_CachingMatrix)
+    view.last_product = np.empty(0), np.empty(0)
+    return view
+
+
+def convert_to_array(X: ArrayLike) -> Array:
+    """Return ``np.asarray(X)``, but keep a view that `cache_products` made."""
+    return X if isinstance(X, _CachingMatrix) else np.asarray(X)

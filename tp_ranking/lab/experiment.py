@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tp_common import edition
 from tp_common.arrays import Array
 from tp_common.datasets import Dataset
 from tp_common.i18n import _
 from tp_common.progress import ProgressTracker, track_silently
+from tp_ranking import edition
 from tp_ranking.lab.baselines import train_keras_baseline, train_numpy_baseline
 from tp_ranking.metrics import bootstrap_aps, compute_average_precision
 from tp_ranking.output import RankingOutput
@@ -123,7 +123,7 @@ class _Trainer:
     def train_tuned_logistic(self) -> None:
         """Train a logistic regression whose penalty is cross-validated."""
         X, y = self.data.x_train, self.query.train_relevant
-        (w, b), C = edition.load_feature("tuned logistic")(X, y, self.settings.seed)
+        (w, b), C = edition.TUNED_LOGISTIC.load()(X, y, self.settings.seed)
         self._add_linear_result("logistic", w, b, C=C)
 
     def train_structured(self) -> None:
@@ -147,7 +147,7 @@ class _Trainer:
 
     def train_networks(self) -> None:
         """Train the CNN with the AP loss, and with cross-entropy."""
-        train_network = edition.load_feature("--model cnn")
+        train_network = edition.CNN.load()
         X, y = self.data.x_train, self.query.train_relevant
         for loss in ("ap", "entropy"):
             network = train_network(X, y, loss, self.settings.seed, self.track)

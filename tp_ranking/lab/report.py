@@ -7,6 +7,7 @@ from typing import Any
 from tp_common.edition import get_explanation
 from tp_common.i18n import N_, _, format_number
 from tp_common.report import CaptionedFigure, Report, Section, Table, plotting
+from tp_ranking.edition import EXPLANATIONS
 from tp_ranking.lab import figures
 from tp_ranking.lab.experiment import RESAMPLE_COUNT, Difference, ExperimentResult
 from tp_ranking.lab.figures import MODEL_STYLES
@@ -17,7 +18,7 @@ _SOLVER_DESCRIPTIONS = {
     "smooth": N_("on the hinge and then on AP itself, smoothed"),
     "ramp": N_("on the hinge and then on the tighter ramp loss"),
 }
-_get_explanation = partial(get_explanation, "ranking")
+_get_explanation = partial(get_explanation, EXPLANATIONS)
 
 
 def build_report(outcome: ExperimentResult, notices: list[str]) -> Report:

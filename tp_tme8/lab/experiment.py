@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tp_common import edition
 from tp_common.arrays import Array
 from tp_common.datasets import Dataset
 from tp_common.i18n import _
 from tp_common.logistic.model import compute_logits, encode_one_hot, sigmoid
 from tp_common.progress import ProgressTracker, track_silently
+from tp_tme8 import edition
 from tp_tme8.ascent.history import AscentHistory
 from tp_tme8.lab.results import ExperimentResult, Rejection
 from tp_tme8.lab.student_adapter import LabAdapter
@@ -44,7 +44,7 @@ def run_experiment(
     )
     for run_part in track(parts, _("The lab's experiments")):
         run_part(outcome, adapter)
-    if run_extensions := edition.load_optional_feature("usps extensions"):
+    if run_extensions := edition.EXTENSIONS.load_if_available():
         run_extensions(outcome, seed, track)
     return outcome
 

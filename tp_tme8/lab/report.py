@@ -7,6 +7,7 @@ from typing import Any
 from tp_common.edition import get_explanation
 from tp_common.i18n import N_, _, format_number
 from tp_common.report import CaptionedFigure, Report, Section, Table, plotting
+from tp_tme8.edition import EXPLANATIONS
 from tp_tme8.lab import figures
 from tp_tme8.lab.experiment import STOP_MAX_ITER, STOP_TOL
 from tp_tme8.lab.figures import MODEL_STYLES
@@ -20,7 +21,7 @@ _REJECTION_RULE_NAMES = {
     "gap_10": N_("Smallest 10% of top-two gaps"),
     "gap_20": N_("Smallest 20% of top-two gaps"),
 }
-_get_explanation = partial(get_explanation, "usps")
+_get_explanation = partial(get_explanation, EXPLANATIONS)
 
 
 def list_warnings(outcome: ExperimentResult) -> list[str]:

@@ -1,7 +1,5 @@
 """The default strength of the regularisation, which follows from the training data."""
 
-import numpy as np
-
 from tp_ranking.engine.preprocessing.design_matrix import DesignMatrix
 from tp_ranking.engine.vectors import dot
 

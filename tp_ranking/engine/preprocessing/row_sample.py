@@ -5,31 +5,19 @@ import math
 import numpy as np
 
 from tp_common.arrays import Array, FloatArray, IndexArray
+from tp_common.sampling import sample_by_weight
 from tp_ranking.engine.jit import compile_lazily
 
 
 def select_weighted_rows(row_weights: FloatArray, max_count: int) -> tuple[IndexArray, FloatArray]:
-    """Return at most `max_count` rows, and their weights over their probabilities of selection."""
-    interval = row_weights.sum() / max_count if max_count < len(row_weights) else 0.0
-    rows = np.empty(min(max_count, len(row_weights)), np.int64)
-    rows = rows[: _select_rows(row_weights, interval, rows)]
-    return rows, np.maximum(row_weights[rows], interval)
-
-
-@compile_lazily()
-def _select_rows(row_weights: FloatArray, interval: float, rows: IndexArray) -> int:
-    """Select a row for each `interval` of cumulative weight, and return how many were selected."""
-    count, cumulative_weight = 0, interval / 2
-    for row in range(len(row_weights)):
-        if row_weights[row] <= interval:
-            cumulative_weight += row_weights[row]
-            if cumulative_weight <= interval:
-                continue
-            cumulative_weight -= interval
-        if count < len(rows):
-            rows[count] = row
-            count += 1
-    return count
+    """Return at most `max_count` rows, and the weight that each represents."""
+    if len(row_weights) <= max_count:
+        rows = np.flatnonzero(row_weights)
+        return rows, row_weights[rows]
+    sample = sample_by_weight(row_weights, max_count)
+    first_indices = np.flatnonzero(np.diff(sample, prepend=-1))  # a heavy row is drawn repeatedly
+    draw_counts = np.diff(first_indices, append=max_count)
+    return sample[first_indices], draw_counts * (row_weights.sum() / max_count)
 
 
 @compile_lazily()
