@@ -1,1 +1,1 @@
-"""Timings beside a peer or a floor, and quality beside peers. See docs/benchmarks.md."""
+"""Timings beside a baseline or a floor, and quality beside baselines. See docs/benchmarks.md."""

@@ -70,14 +70,16 @@ def measure_rows() -> Iterator[Row]:
 
 def measure_first_fit() -> Row:
     own_script = FIT_SCRIPT.format(module="tp_ranking", estimator="APRanker")
-    peer_script = FIT_SCRIPT.format(module="sklearn.linear_model", estimator="LogisticRegression")
+    baseline_script = FIT_SCRIPT.format(
+        module="sklearn.linear_model", estimator="LogisticRegression"
+    )
     with tempfile.TemporaryDirectory() as directory:
         times = measure_times(
             lambda: run_python(
                 "-c", own_script, cwd=directory, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=directory)
             ),
-            partial(run_python, "-c", peer_script, cwd=directory),
+            partial(run_python, "-c", baseline_script, cwd=directory),
             round_count=3,
             warm_up=False,
         )
-    return build_cost_row("A script's first ever `APRanker` fit / the peer's script", *times)
+    return build_cost_row("A script's first ever `APRanker` fit / the baseline's script", *times)

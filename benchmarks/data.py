@@ -32,5 +32,5 @@ def iter_ohsumed_folds() -> Iterator[list[tuple[Any, ...]]]:
     for fold in range(5):
         *train, validation, test = parts[fold:] + parts[:fold]
         X, y, qid = map(np.concatenate, zip(*train, strict=True))
-        order = np.argsort(qid, kind="stable")  # the peers need it
+        order = np.argsort(qid, kind="stable")  # the baselines need it
         yield [(X[order], y[order], qid[order]), validation, test]

@@ -61,10 +61,10 @@ def build_cost_row(label: str, own_seconds: float, baseline_seconds: float) -> R
     )
 
 
-def build_speed_up_row(label: str, own_seconds: float, peer_seconds: float) -> Row:
-    """Return a row with the speed-up over a peer."""
+def build_speed_up_row(label: str, own_seconds: float, baseline_seconds: float) -> Row:
+    """Return a row with the speed-up over a baseline."""
     return Row(
         label,
-        peer_seconds / own_seconds,
-        f"{format_duration(own_seconds)} against {format_duration(peer_seconds)}",
+        baseline_seconds / own_seconds,
+        f"{format_duration(own_seconds)} against {format_duration(baseline_seconds)}",
     )

@@ -35,9 +35,9 @@ def generate_normal(row_count: int, column_count: int) -> tuple[Any, Any]:
     return X, scores > np.quantile(scores, 1 - POSITIVE_FRACTION)
 
 
-def compare_fits(label: str, model: Any, X: Any, y: Any, peer: Any = None) -> Row:
-    fits = (partial(estimator.fit, X, y) for estimator in (model, peer or LogisticRegression()))
-    return build_speed_up_row(label, *measure_times(*fits, round_count=3 if peer else 7))
+def compare_fits(label: str, model: Any, X: Any, y: Any, baseline: Any = None) -> Row:
+    fits = (partial(estimator.fit, X, y) for estimator in (model, baseline or LogisticRegression()))
+    return build_speed_up_row(label, *measure_times(*fits, round_count=3 if baseline else 7))
 
 
 def measure_speed_ups() -> Iterator[Row]:
@@ -73,14 +73,14 @@ def measure_speed_ups() -> Iterator[Row]:
 def measure_searches() -> Iterator[Row]:
     problems = {"20,000 × 50": generate_normal(20_000, 50), "sms_tfidf": load_tables()["sms_tfidf"]}
     for name, (X, y) in problems.items():
-        peer = LogisticRegressionCV(scoring="average_precision")
+        baseline = LogisticRegressionCV(scoring="average_precision")
         yield compare_fits(
-            f"`APRankerCV` against `LogisticRegressionCV`, {name}", APRankerCV(), X, y, peer
+            f"`APRankerCV` against `LogisticRegressionCV`, {name}", APRankerCV(), X, y, baseline
         )
 
 
 def measure_rows() -> Iterator[Row]:
-    warnings.simplefilter("ignore")  # the peers announce changes of their defaults
+    warnings.simplefilter("ignore")  # the baselines announce changes of their defaults
     with limit_scipy_threads():
         for part in (measure_speed_ups, measure_searches):
             yield from part()

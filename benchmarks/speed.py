@@ -42,9 +42,9 @@ def measure_classes(name: str, X: Any, labels: Any, loss: str = "hinge") -> Row:
         )
         for label in np.unique(labels)
     ]
-    own, peer = np.transpose(times)
-    detail = f"{format_duration(np.median(own))} against {format_duration(np.median(peer))}"
-    ratios = peer / own
+    own, baseline = np.transpose(times)
+    detail = f"{format_duration(np.median(own))} against {format_duration(np.median(baseline))}"
+    ratios = baseline / own
     return Row(name, np.median(ratios), f"{detail}; the worst class {ratios.min():.1f}×")
 
 
@@ -100,7 +100,7 @@ def measure_queries() -> Iterator[Row]:
 
 
 def measure_rows() -> Iterator[Row]:
-    warnings.filterwarnings("ignore", module="sklearn")  # the peer stops at 100 steps
+    warnings.filterwarnings("ignore", module="sklearn")  # the baseline stops at 100 steps
     with limit_scipy_threads():
         for part in (measure_images, measure_other_data, measure_queries):
             yield from part()

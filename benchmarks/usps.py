@@ -51,28 +51,28 @@ def measure_lbfgs(X: Any, y: Any) -> Iterator[Row]:
         margins = (X @ W.T + b) * np.where(y[:, None] == np.unique(y), 1, -1)
         return float(np.logaddexp(0, -margins).sum() + (W**2).sum() / 2)
 
-    def peer_objective(model: Any) -> float:
+    def baseline_objective(model: Any) -> float:
         parts = zip(*((m.coef_, m.intercept_) for m in model.estimators_), strict=True)
         return objective(*map(np.concatenate, parts))
 
     own = LogisticClassifier("lbfgs").fit(X, y)
-    reached, peers = objective(own.coef_, own.intercept_), {}
+    reached, baselines = objective(own.coef_, own.intercept_), {}
     for solver in SOLVERS:  # each at the loosest tolerance that reaches the same objective
         for tol in (1e-3, 3e-4, 1e-4, 3e-5, 1e-5):
-            peer = OneVsRestClassifier(LogisticRegression(solver=solver, tol=tol, max_iter=1000))
-            if peer_objective(peer.fit(X, y)) <= reached * 1.001:
-                peers[solver] = peer
+            baseline = OneVsRestClassifier(LogisticRegression(solver=solver, tol=tol, max_iter=1000))
+            if baseline_objective(baseline.fit(X, y)) <= reached * 1.001:
+                baselines[solver] = baseline
                 break
 
     with limit_scipy_threads():
-        fits = (partial(model.fit, X, y) for model in (own, *peers.values()))
+        fits = (partial(model.fit, X, y) for model in (own, *baselines.values()))
         own_time, *times = measure_times(*fits, round_count=3)
-    best = list(peers)[np.argmin(times)]
+    best = list(baselines)[np.argmin(times)]
     yield build_speed_up_row(
         f'`"lbfgs"`, faster than scikit-learn\'s best ({best})', own_time, min(times)
     )
-    excess = reached / min(map(peer_objective, peers.values())) - 1
-    yield Row("Its objective, above the peers' lowest", excess, format_string="{:+.0e}")
+    excess = reached / min(map(baseline_objective, baselines.values())) - 1
+    yield Row("Its objective, above the baselines' lowest", excess, format_string="{:+.0e}")
 
 
 def measure_softmax(X: Any, y: Any) -> Row:

@@ -83,12 +83,12 @@ def find_imports(path):
     return names
 
 
-def fit_logistic_peer(X, y, C):
+def fit_logistic_baseline(X, y, C):
     """Fit scikit-learn's logistic regression. A uniform weight stands for its renamed `C`."""
     from sklearn.linear_model import LogisticRegression
 
-    peer = LogisticRegression(tol=1e-10, solver="newton-cholesky")
-    return peer.fit(np.float64(X), y, sample_weight=np.full(len(y), C))
+    baseline = LogisticRegression(tol=1e-10, solver="newton-cholesky")
+    return baseline.fit(np.float64(X), y, sample_weight=np.full(len(y), C))
 
 
 def draw_binary_labels(rng, n, positives=None):

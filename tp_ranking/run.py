@@ -145,7 +145,7 @@ def _select_query_labels(data: "Dataset", query: str) -> list[Any]:
             if (count := (y == label).sum()) in (0, len(y)):
                 raise UserError(
                     f"{'every' if count else 'no'} {split} image of {data.name} is of class "
-                    f"{label}, so there is nothing to rank. Choose another --class or more images."
+                    f"{label}, so AP is undefined. Choose another --class or more images."
                 )
     return labels
 

@@ -31,8 +31,8 @@ class GaussianClassifier(BaseClassifier):
     ----------
     backend : "numpy", "keras" or "auto"
     var_smoothing : "auto" or float
-        "auto" gives each class its prior, and pulls a column's variances together as far as the
-        training rows call for. A number gives the lab's model, which has no prior: that fraction of
+        "auto" gives each class its prior, and shrinks the class variances towards the pooled
+        variance. A number gives the lab's model, which has no prior: that fraction of
         the largest variance is added to all, and a variance of exactly 0 counts as 1. The lab's own
         is 0.
 
@@ -271,7 +271,7 @@ class LogisticClassifier(BaseClassifier):
         if history.diverges:
             return f"the ascent diverges at step={step:g}: lower it, or use solver='softmax'"
         if tol and not history.find_converged(tol).all():
-            return f"the likelihood still moves after {max_iter} iterations: raise max_iter"
+            return f"the ascent did not converge in max_iter={max_iter}: raise max_iter"
         return None
 
     def _fit_by_lbfgs(
@@ -292,5 +292,7 @@ class LogisticClassifier(BaseClassifier):
         if solution.converged:
             return None
         n_iter = len(solution.likelihoods) - 1
-        fix = "raise max_iter" if n_iter >= max_iter else "look for huge values in X, or raise tol"
+        fix = (
+            "raise max_iter" if n_iter >= max_iter else "scale X, remove its outliers, or raise tol"
+        )
         return f"no convergence in {n_iter} iterations: {fix}"

@@ -123,5 +123,5 @@ def validate_images(X: ArrayLike) -> Array:
     if images.ndim != 2 or images.size == 0:
         raise ValueError(f"X must have shape (images, pixels), got {images.shape}")
     if not np.isfinite(images).all():
-        raise ValueError("X holds NaN or infinity")
+        raise ValueError("X contains NaN or infinity")
     return images

@@ -1,6 +1,6 @@
 """The USPS lab written as plainly as possible. Read this file first.
 
-`gaussian.py`, `ascent.py` and `rejection.py` compute the same things fast, and both they and the
+`gaussian.py`, `ascent/` and `rejection.py` compute the same things fast, and both they and the
 students' answers are tested against it. X holds one image per row, Y their classes, and y their
 0/1 labels.
 """

@@ -66,6 +66,7 @@ def _run_lab(options: argparse.Namespace) -> None:
         backend = "numpy"  # what the student's functions compute with
 
     from tp_common.report import check_output_directory, write_report
+    from tp_tme8.ascent.step_size import LAB_STEP
 
     check_output_directory(options.out)
     data, notices = _load_data(options.data)
@@ -74,8 +75,12 @@ def _run_lab(options: argparse.Namespace) -> None:
         *notices, _("Data: {}").format(data), describe_backend(options.backend, backend), sep="\n"
     )
 
-    if backend == "keras":
-        import_keras()
+    import_backend = import_keras if backend == "keras" else None
+    if data.name == "usps":
+        options.step = options.step or LAB_STEP  # what the search would find
+    if import_backend and not options.step:
+        import_backend()  # the search for a step needs it
+        import_backend = None
 
     from tp_common.progress import track_with_bar
     from tp_tme8.lab.experiment import run_experiment
@@ -93,9 +98,8 @@ def _run_lab(options: argparse.Namespace) -> None:
             adapter = edition.SOLUTION.load()(backend, options.seed)
         options.pair = pair
         options.step = options.step or _find_step(data, adapter, options.iterations)
-        outcome = run_experiment(
-            data, adapter, pair, options.step, options.iterations, options.seed, track_with_bar
-        )
+        settings = options.step, options.iterations, options.seed
+        outcome = run_experiment(data, adapter, pair, *settings, track_with_bar, import_backend)
 
     from tp_tme8.lab.report import build_report, list_warnings
 
@@ -121,11 +125,9 @@ def _load_data(source: str | None) -> tuple["Dataset", list[str]]:
 
 
 def _find_step(data: "Dataset", adapter: "LabAdapter", max_iter: int) -> float:
-    """Return the lab's step on USPS, and otherwise one at which the ascent does not diverge."""
-    from tp_tme8.ascent.step_size import LAB_STEP, find_default_step
+    """Return a step at which the ascent does not diverge."""
+    from tp_tme8.ascent.step_size import find_default_step
 
-    if data.name == "usps":
-        return LAB_STEP  # what the search would find
     X, targets = data.x_train, (data.y_train[:, None] == data.get_classes()).T
     return find_default_step(X, lambda step: adapter.ascend(X, targets, step, max_iter).diverges)
 

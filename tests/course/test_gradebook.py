@@ -36,12 +36,16 @@ cli.main("tp_tme8")
 
 @pytest.fixture
 def graded(tmp_path, capsys):
-    """A graded class of three, in which a and twin are identical. Question 1 is worth 4."""
-    for name, code in {"a": VECTORISED + ANSWER, "twin": VECTORISED + ANSWER, "b": WRONG}.items():
+    """A graded class of three, in which a and duplicate are identical. Question 1 is worth 4."""
+    for name, code in {
+        "a": VECTORISED + ANSWER,
+        "duplicate": VECTORISED + ANSWER,
+        "b": WRONG,
+    }.items():
         write_file(tmp_path / f"class/{name}.py", code)
     write_file(tmp_path / "scheme.toml", "[questions]\n1 = 4")
     options = "--scheme", tmp_path / "scheme.toml", "--timeout", 7
-    assert grade_and_read_marks(tmp_path / "class", *options) == {"a": 16, "b": 14, "twin": 16}
+    assert grade_and_read_marks(tmp_path / "class", *options) == {"a": 16, "b": 14, "duplicate": 16}
     capsys.readouterr()
     return tmp_path / "class"
 
@@ -81,12 +85,12 @@ def test_identical_submissions_are_marked_once(graded, workbook, capsys):
     assert "overshoot" in sheet["A2"].value and sheet.data_validations.count == 1
     assert [(c.value, c.data_type) for c in sheet[4][1:3]] == [("a\ntwin", "s"), ("=1+1", "s")]
     set_entry(workbook, "Question 1", "a", "points", 3)
-    assert grade_and_read_marks(graded) == {"a": 19, "b": 14, "twin": 19}
-    assert "Changed: twin: from 16 to 19 (your entries: question_1)" in capsys.readouterr().out
+    assert grade_and_read_marks(graded) == {"a": 19, "b": 14, "duplicate": 19}
+    assert "Changed: duplicate: from 16 to 19 (your entries: question_1)" in capsys.readouterr().out
     write_file(graded / "a.py", WRONG)
-    assert grade_and_read_marks(graded) == {"a": 17, "b": 14, "twin": 19}
+    assert grade_and_read_marks(graded) == {"a": 17, "b": 14, "duplicate": 19}
     set_entry(workbook, "Question 1", "a", "points", 0)
-    assert grade_and_read_marks(graded) == {"a": 14, "b": 14, "twin": 19}
+    assert grade_and_read_marks(graded) == {"a": 14, "b": 14, "duplicate": 19}
 
 
 def test_a_resubmission_never_changes_another_students_points(graded, workbook, tmp_path):
@@ -95,11 +99,11 @@ def test_a_resubmission_never_changes_another_students_points(graded, workbook, 
     assert apply_entries(tmp_path) == 0
     write_file(tmp_path / "late.zip", {"b/tme8.py": VECTORISED + ANSWER})
     for _ in range(2):
-        assert grade_and_read_marks(tmp_path / "late.zip") == {"a": 20, "b": 17, "twin": 20}
-    write_file(graded / "twin.pdf", "%PDF")
-    assert grade_and_read_marks(graded, "--remove", "a", "--only", "twin") == {
+        assert grade_and_read_marks(tmp_path / "late.zip") == {"a": 20, "b": 17, "duplicate": 20}
+    write_file(graded / "duplicate.pdf", "%PDF")
+    assert grade_and_read_marks(graded, "--remove", "a", "--only", "duplicate") == {
         "b": 17,
-        "twin": 20,
+        "duplicate": 20,
     }
 
 
@@ -109,7 +113,7 @@ def test_a_new_scheme_rescales_the_entries_and_lists_them(graded, workbook, tmp_
     assert apply_entries(tmp_path) == 0
     set_entry(workbook, "Question 1", "a", "points", 4)
     write_file(tmp_path / "out/grades_scheme.toml", "total = 100\n[questions]\n1 = 20")
-    assert grade_and_read_marks(graded) == {"a": 75, "b": 60, "twin": 100}
+    assert grade_and_read_marks(graded) == {"a": 75, "b": 60, "duplicate": 100}
     assert "Rescaled: b: adjustment: from -2/20 to -10/100" in capsys.readouterr().out
 
 
@@ -212,7 +216,7 @@ def test_a_kill_at_any_rename_loses_nothing(graded, workbook, tmp_path):
     arguments = "grade", graded, "--trusted", "--out", tmp_path / "out/grades.csv"
     rename_count = 0
     while run_python("-c", KILL_AT_RENAME, rename_count, *arguments).returncode == -9:
-        assert grade_and_read_marks(graded) == {"a": 16, "b": 16, "twin": 16, "c": 0}
+        assert grade_and_read_marks(graded) == {"a": 16, "b": 16, "duplicate": 16, "c": 0}
         shutil.rmtree(tmp_path / "out")
         shutil.copytree(tmp_path / "initial", tmp_path / "out")
         rename_count += 1

@@ -102,7 +102,7 @@ def test_an_archive_past_the_limit_is_refused(directory):
     assert "limit" in grade_and_read_rows(directory, "--trusted")["a"]["psi_reason"]
 
 
-def test_names_stay_text():
+def test_names_are_not_parsed_as_formulas():
     for name in ("=cmd()", "+1", "-a", "@b", " =1", "\t1", "007", "1e5", "3-4", "TRUE"):
         assert escape_cell(name) == f"'{name}"
     assert [escape_cell(name) for name in ("Zoé", "21304567", "a=b")] == ["Zoé", "21304567", "a=b"]

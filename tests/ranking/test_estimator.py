@@ -253,8 +253,8 @@ def test_cv_equals_separate_fits_on_whole_queries(problem):
 @pytest.mark.parametrize(
     ("action", "cause"),
     [
-        (lambda X, y, q: APRanker().fit(X, 0 * y), "nothing to rank"),
-        (lambda X, y, q: APRanker().fit(X, y, qid=y), "nothing to rank"),
+        (lambda X, y, q: APRanker().fit(X, 0 * y), "only one class"),
+        (lambda X, y, q: APRanker().fit(X, y, qid=y), "only one class"),
         (lambda X, y, q: APRanker().fit(X, np.where(y, "yes", "no")), "one number per row"),
         (lambda X, y, q: APRanker().fit(X, y, q[1:]), "inconsistent"),
         (lambda X, y, q: APRanker().fit(X, y, np.where(q, q, np.nan)), "missing"),

@@ -225,9 +225,9 @@ def test_the_metric_is_exact_up_to_its_capacity_and_close_beyond(metric, rng):
             assert float(metric.result()) == pytest.approx(expected, abs=tolerance)
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_a_score_that_is_not_finite_gives_nan(value_and_gradient, bad):
-    assert np.isnan(next(value_and_gradient([1, 0, 0], [0.1, 0.2, bad])))
+@pytest.mark.parametrize("non_finite", [np.nan, np.inf])
+def test_a_score_that_is_not_finite_gives_nan(value_and_gradient, non_finite):
+    assert np.isnan(next(value_and_gradient([1, 0, 0], [0.1, 0.2, non_finite])))
 
 
 def test_a_mask_holds_in_evaluate(keras, loss, metric):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from tests.helpers import fit_logistic_peer, run_and_read_results, run_main, run_python
+from tests.helpers import fit_logistic_baseline, run_and_read_results, run_main, run_python
 from tests.ranking.answers import CORRECT
 from tp_ranking import SRanking
 from tp_ranking.exercise import LAB
@@ -144,9 +144,11 @@ def test_run_metrics_match_scikit_learn(mnist, rng):
         assert model.metrics["train_ap"] == pytest.approx(
             average_precision_score(data.y_train == 8, model.train_scores)
         )
-    peer = fit_logistic_peer(data.x_train, data.y_train == 8, query.models["logistic"].metrics["C"])
+    baseline = fit_logistic_baseline(
+        data.x_train, data.y_train == 8, query.models["logistic"].metrics["C"]
+    )
     assert query.models["logistic"].metrics["test_accuracy"] == pytest.approx(
-        peer.score(data.x_test, truth), abs=0.003
+        baseline.score(data.x_test, truth), abs=0.003
     )
 
     scores = query.models["structured"].test_scores

@@ -124,7 +124,7 @@ def test_simplex_qp_matches_slsqp(rng):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("loss", ["hinge", "smooth", "ramp"])
-def test_fit_survives_a_step_to_zero_loss(rng, dtype, loss):
+def test_fit_handles_a_step_to_zero_loss(rng, dtype, loss):
     """With one distant negative, the first step makes every row's weight and curvature 0."""
     for row_count in (30, 700, 2500):
         X, y = dtype(rng.normal(size=(row_count, 3))), np.arange(row_count) > 0

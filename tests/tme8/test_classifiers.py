@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.estimator_checks import check_estimator
 
-from tests.helpers import fit_logistic_peer, run_python
+from tests.helpers import fit_logistic_baseline, run_python
 from tp_tme8 import GaussianClassifier, LogisticClassifier, learnGauss, logpobs, reference, reject
 from tp_tme8.lab.half_precision import HalfPrecisionGaussian
 
@@ -50,9 +50,9 @@ def test_gaussian_is_the_definition(blobs, backend, offset):
 
 @pytest.mark.parametrize("order", "CF")
 def test_gaussian_is_naive_bayes_with_equal_priors(blobs, order):
-    peer = GaussianNB(priors=np.ones(3) / 3, var_smoothing=0).fit(*blobs)
+    baseline = GaussianNB(priors=np.ones(3) / 3, var_smoothing=0).fit(*blobs)
     actual = GaussianClassifier(var_smoothing=0).fit(np.asarray(blobs[0], order=order), blobs[1])
-    np.testing.assert_allclose(actual.predict_proba(blobs[0]), peer.predict_proba(blobs[0]))
+    np.testing.assert_allclose(actual.predict_proba(blobs[0]), baseline.predict_proba(blobs[0]))
 
 
 def test_samples_match_the_class_moments():
@@ -80,10 +80,10 @@ def test_ascent_is_the_definition(blobs, backend, tol):
 def test_lbfgs_agrees_with_scikit_learn(blobs, C, classes):
     X, y = blobs[0] * [1, 10, 0.1, 1, 1] + 3, blobs[1] % classes
     actual = LogisticClassifier("lbfgs", C=C, tol=1e-13).fit(X, y)
-    peer = np.column_stack(
-        [fit_logistic_peer(X, y == label, C).predict_proba(X)[:, 1] for label in range(classes)]
+    baseline = np.column_stack(
+        [fit_logistic_baseline(X, y == label, C).predict_proba(X)[:, 1] for label in range(classes)]
     )
-    expected = peer / peer.sum(axis=1, keepdims=True)
+    expected = baseline / baseline.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(actual.predict_proba(X), expected, atol=1e-4)
 
 
@@ -166,10 +166,12 @@ BUNDLED = pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "dig
 def test_default_logistic_matches_scikit_learn_on_raw_tables(name):
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     actual = LogisticClassifier(tol=1e-9).fit(X[::2], y[::2]).predict_proba(X[1::2])
-    peer = LogisticRegression(solver="newton-cg", tol=1e-10, max_iter=999).fit(X[::2], y[::2])
-    np.testing.assert_allclose(actual, peer.predict_proba(X[1::2]), atol=5e-3)
+    baseline = LogisticRegression(solver="newton-cg", tol=1e-10, max_iter=999).fit(X[::2], y[::2])
+    np.testing.assert_allclose(actual, baseline.predict_proba(X[1::2]), atol=5e-3)
     default = LogisticClassifier().fit(X[::2], y[::2])
-    assert default.score(X[1::2], y[1::2]) == pytest.approx(peer.score(X[1::2], y[1::2]), abs=0.005)
+    assert default.score(X[1::2], y[1::2]) == pytest.approx(
+        baseline.score(X[1::2], y[1::2]), abs=0.005
+    )
 
 
 @BUNDLED
@@ -192,8 +194,10 @@ def test_the_default_gaussian_has_priors_and_handles_constant_classes(blobs):
 def test_the_default_gaussian_keeps_a_narrow_spread_that_marks_a_class(rng):
     y = rng.integers(0, 2, 4000)
     X = rng.normal(size=(len(y), 2)) * np.where(y == 1, 0.1, 1)[:, None]
-    actual, peer = (cross_val_score(m, X, y).mean() for m in (GaussianClassifier(), GaussianNB()))
-    assert actual >= peer - 0.01
+    actual, baseline = (
+        cross_val_score(m, X, y).mean() for m in (GaussianClassifier(), GaussianNB())
+    )
+    assert actual >= baseline - 0.01
 
 
 def test_the_default_gaussian_is_robust_to_columns_that_are_nearly_always_zero(rng):
@@ -236,8 +240,8 @@ def test_warm_started_fit_matches_scikit_learn(rng, thresholds, is_weighted):
     y = np.digitize(X[:, 0] - X[:, 1] + rng.logistic(size=40_000), thresholds)
     weights = rng.exponential(size=40_000) if is_weighted else None
     model = LogisticClassifier(tol=1e-9).fit(X, y, weights)
-    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y, weights)
-    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-3)
+    baseline = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y, weights)
+    np.testing.assert_allclose(model.predict_proba(X), baseline.predict_proba(X), atol=1e-3)
     assert model.likelihoods_[0][0] == pytest.approx(model.likelihoods_[0][-1], rel=0.05)
 
 

@@ -13,7 +13,7 @@ from tp_tme8.lab.experiment import run_experiment
 from tp_tme8.lab.figures import MODEL_STYLES
 from tp_tme8.lab.package_adapter import PackageAdapter
 from tp_tme8.lab.report import build_report
-from tp_tme8.lab.stronger_models import FullGaussian
+from tp_tme8.lab.tuned_models import FullGaussian
 from tp_tme8.run import main
 
 NUMPY = ("--backend", "numpy")

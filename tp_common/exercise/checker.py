@@ -104,7 +104,7 @@ class Checker:
             reasons = " ".join(result.reason for result in self._results.values())
             unreported = [text for text in self.client.list_load_problems() if text not in reasons]
             notes += [
-                _("Skipped while loading: {what}", what=text)
+                _("Skipped while loading: {label}", label=text)
                 for text in unreported[:_MAX_NOTES_PER_KIND]
             ]
         return list(map(escape_control_characters, notes))

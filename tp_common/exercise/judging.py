@@ -30,13 +30,13 @@ def case(snippet: str = "", /, **inputs: Any) -> Iterator[None]:
 def numbers(value: Any, label: str) -> FloatArray:
     """Return a returned list or array as floats, or raise `Wrong` with `label` in its reason."""
     if value is None:
-        raise Wrong(_("{what} is None.", what=label), hint=_("A return statement is missing."))
+        raise Wrong(_("{label} is None.", label=label), hint=_("A return statement is missing."))
     try:
         array = np.array(value)
     except ValueError:
         array = np.array(None)
     if array.dtype.kind not in "buif":
-        reason = _("{what} is not a regular array of numbers.", what=label)
+        reason = _("{label} is not a regular array of numbers.", label=label)
         raise Wrong(reason, {_("actual"): value})
     return array.astype(np.float64)
 
@@ -79,7 +79,7 @@ def expect(
     # identifiers keep their case
     label = label[0].upper() + label[1:] if " " in label.partition("[")[0] else label
     evidence: dict[str, Any] = {_("expected"): expected_array, _("actual"): actual}
-    reason = _("{what} is wrong.", what=label)
+    reason = _("{label} is wrong.", label=label)
     if actual.shape != expected_array.shape:
         reason = _("{} has shape {} instead of {}.").format(
             label, actual.shape, expected_array.shape
@@ -88,9 +88,9 @@ def expect(
         is_mismatched = find_mismatches(actual, expected_array, atol)
         first_index = tuple(np.argwhere(is_mismatched)[0].tolist())
         evidence[_("first difference")] = _(
-            "at {index}, {obtained:.6g} instead of {expected:.6g} ({count} of {size} differ)",
+            "at {index}, {actual:.6g} instead of {expected:.6g} ({count} of {size} differ)",
             index=list(first_index),
-            obtained=actual[first_index],
+            actual=actual[first_index],
             expected=expected_array[first_index],
             count=is_mismatched.sum(),
             size=is_mismatched.size,

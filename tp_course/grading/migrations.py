@@ -105,9 +105,9 @@ def infer_snapshot(lab: Lab, gradebook: Gradebook, cells: list[Cell]) -> Snapsho
             points = gradebook.entries.get(key, {}).get(column)
             groups.setdefault((record.content_hash or key, points), []).append(key)
         snapshot.shared_keys[column] = {
-            row_texts[owners[0]]: [key for key in keys if key not in row_texts]
+            row_texts[row_keys[0]]: [key for key in keys if key not in row_texts]
             for keys in groups.values()
-            if (owners := [key for key in keys if key in row_texts])
+            if (row_keys := [key for key in keys if key in row_texts])
         }
     return snapshot
 

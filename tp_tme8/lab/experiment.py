@@ -1,5 +1,7 @@
 """Run the experiments of the USPS lab. Nothing here prints or draws."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -27,8 +29,12 @@ def run_experiment(
     max_iter: int,
     seed: int,
     track: ProgressTracker = track_silently,
+    import_backend: Callable[[], object] | None = None,
 ) -> ExperimentResult:
-    """Run every part of the lab on float64 `data`, then the full edition's extensions."""
+    """Run every part of the lab on float64 `data`, and the full edition's extensions.
+
+    `import_backend` is called first. It is slow and uses one core, so the extensions use another.
+    """
     labels = data.get_classes()
     labels += sorted(set(data.y_test.tolist()) - set(labels))
     outcome = ExperimentResult(
@@ -42,10 +48,13 @@ def run_experiment(
         _compare_stopping_rules,
         _compare_rejection_rules,
     )
-    for run_part in track(parts, _("The lab's experiments")):
-        run_part(outcome, adapter)
-    if run_extensions := edition.EXTENSIONS.load_if_available():
-        run_extensions(outcome, seed, track)
+    with ExitStack() as stack:
+        if add_extensions := edition.EXTENSIONS.load_if_available():
+            stack.enter_context(add_extensions(outcome, seed, track, bool(import_backend)))
+        if import_backend:
+            import_backend()
+        for run_part in track(parts, _("The lab's experiments")):
+            run_part(outcome, adapter)
     return outcome
 
 

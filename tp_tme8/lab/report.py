@@ -123,7 +123,7 @@ def _build_accuracy_section(outcome: ExperimentResult) -> Section:
         step=outcome.step,
     )
     if outcome.learning:
-        text += " " + _describe_stronger_models(outcome)
+        text += " " + _describe_tuned_models(outcome)
     if zeros := outcome.zero_variances:
         rows.insert(
             2,
@@ -146,9 +146,9 @@ def _build_accuracy_section(outcome: ExperimentResult) -> Section:
     )
 
 
-def _describe_stronger_models(outcome: ExperimentResult) -> str:
+def _describe_tuned_models(outcome: ExperimentResult) -> str:
     """Return the sentences that introduce the two models beyond the lab."""
-    from tp_tme8.lab.stronger_models import COMPONENT_COUNT, MAX_FULL_PIXELS
+    from tp_tme8.lab.tuned_models import COMPONENT_COUNT, MAX_FULL_PIXELS
 
     text = _(
         "Each has a stronger variant, tuned on a held-out quarter of the training images: a "

@@ -46,7 +46,7 @@ def _build_error(statistic: str, expected: Any, actual: Any, mistake_id: str = "
     """Return the `Wrong` for a statistic that differs from its expected value."""
     evidence = {_("expected"): np.round(expected, 3), _("actual"): np.round(actual, 3)}
     mistake_ids = (mistake_id,) if mistake_id else ()
-    return Wrong(_("{what} is wrong.", what=_(statistic)), evidence, mistake_ids=mistake_ids)
+    return Wrong(_("{label} is wrong.", label=_(statistic)), evidence, mistake_ids=mistake_ids)
 
 
 def verify_samples(case: Case, outputs: Outputs) -> None:
