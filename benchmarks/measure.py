@@ -4,8 +4,10 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 
@@ -50,6 +52,13 @@ def limit_scipy_threads() -> AbstractContextManager[object]:
 
 def format_duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def flag_unconverged(row: Row, baseline: Any) -> Row:
+    """Return `row`, with a remark if the fitted scikit-learn `baseline` stopped at `max_iter`."""
+    if np.max(baseline.n_iter_) < baseline.max_iter:
+        return row
+    return replace(row, detail=f"{row.detail}; **the baseline did not converge**")
 
 
 def build_cost_row(label: str, own_seconds: float, baseline_seconds: float) -> Row:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.preprocessing import StandardScaler, normalize
 
@@ -17,7 +18,6 @@ from benchmarks.measure import (
     limit_scipy_threads,
     measure_times,
 )
-from benchmarks.speed import generate_text
 from tp_ranking import APClassifier, APRanker, APRankerCV
 from tp_tme8 import LogisticClassifier
 
@@ -36,8 +36,10 @@ def generate_normal(row_count: int, column_count: int) -> tuple[Any, Any]:
 
 
 def compare_fits(label: str, model: Any, X: Any, y: Any, baseline: Any = None) -> Row:
-    fits = (partial(estimator.fit, X, y) for estimator in (model, baseline or LogisticRegression()))
-    return build_speed_up_row(label, *measure_times(*fits, round_count=3 if baseline else 7))
+    round_count, baseline = 3 if baseline else 7, baseline or LogisticRegression()
+    fits = (partial(estimator.fit, X, y) for estimator in (model, baseline))
+    row = build_speed_up_row(label, *measure_times(*fits, round_count=round_count))
+    return flag_unconverged(row, baseline)
 
 
 def measure_speed_ups() -> Iterator[Row]:
@@ -54,9 +56,6 @@ def measure_speed_ups() -> Iterator[Row]:
         )
     X, y = generate_normal(20_000, 384)
     yield compare_fits("Unit-norm float32, 20,000 × 384", APRanker(), np.float32(normalize(X)), y)
-    yield compare_fits(
-        "Synthetic text, 30,000 × 50,000", APRanker(), *generate_text(30_000, 50_000)
-    )
     tables = load_tables()
     for name in TEXT_TABLES:
         yield compare_fits(name, APRanker(), *tables[name])
@@ -72,6 +71,9 @@ def measure_speed_ups() -> Iterator[Row]:
 
 def measure_searches() -> Iterator[Row]:
     problems = {"20,000 × 50": generate_normal(20_000, 50), "sms_tfidf": load_tables()["sms_tfidf"]}
+    problems["`make_classification`, 40,000 × 60"] = make_classification(
+        40_000, 60, n_informative=20, weights=[0.95], random_state=0
+    )
     for name, (X, y) in problems.items():
         baseline = LogisticRegressionCV(scoring="average_precision")
         yield compare_fits(

@@ -13,12 +13,14 @@ from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_breast_cancer, load_digits, make_classification
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRanker
 
 from benchmarks.data import iter_ohsumed_folds, load_tables
 from benchmarks.measure import (
     Row,
     build_speed_up_row,
+    flag_unconverged,
     format_duration,
     limit_scipy_threads,
     measure_times,
@@ -36,16 +38,18 @@ def measure_classes(name: str, X: Any, labels: Any, loss: str = "hinge") -> Row:
     models = APRanker(loss=loss), LogisticRegression()
     models[0].fit(X[:LARGE], labels[:LARGE] == labels[0])  # loads the compiled code
     timing_options: Any = {"round_count": 1, "warm_up": False} if len(X) > LARGE else {}
-    times = [
-        measure_times(
-            *(partial(model.fit, X, labels == label) for model in models), **timing_options
-        )
-        for label in np.unique(labels)
-    ]
+    times, unconverged_count = [], 0
+    for label in np.unique(labels):
+        fits = (partial(model.fit, X, labels == label) for model in models)
+        times.append(measure_times(*fits, **timing_options))
+        unconverged_count += int(models[1].n_iter_.max() >= models[1].max_iter)
     own, baseline = np.transpose(times)
     detail = f"{format_duration(np.median(own))} against {format_duration(np.median(baseline))}"
     ratios = baseline / own
-    return Row(name, np.median(ratios), f"{detail}; the worst class {ratios.min():.1f}×")
+    detail += f"; the worst class {ratios.min():.1f}×"
+    if unconverged_count:
+        detail += f"; **the baseline did not converge** on {unconverged_count} classes"
+    return Row(name, np.median(ratios), detail)
 
 
 def measure_images() -> Iterator[Row]:
@@ -72,20 +76,20 @@ def generate_text(row_count: int, words: int) -> tuple[Any, Any]:
 
 
 def measure_other_data() -> Iterator[Row]:
-    """Yield the speed-up on tables and on text."""
-    problems = {name: load_tables()[name] for name in ("adult", "mammography", "sms_tfidf")}
+    """Yield the speed-up on standardised tables."""
+    problems = {name: load_tables()[name] for name in ("adult", "mammography")}
     problems["synthetic"] = make_classification(
         200_000, 200, n_informative=50, n_redundant=50, weights=[0.97], random_state=0
     )
-    problems["synthetic text"] = generate_text(100_000, 50_000)
     problems["breast cancer"] = load_breast_cancer(return_X_y=True)
     digits = load_digits()
     problems["digits"] = digits.data, digits.target == 8
     for name, (X, y) in problems.items():
-        fits = (partial(model.fit, X, y) for model in (APRanker(), LogisticRegression()))
-        yield build_speed_up_row(
-            f"{name}, {X.shape[0]:,} × {X.shape[1]:,}", *measure_times(*fits, round_count=3)
-        )
+        X, baseline = StandardScaler().fit_transform(X), LogisticRegression()
+        fits = (partial(model.fit, X, y) for model in (APRanker(), baseline))
+        label = f"{name}, {X.shape[0]:,} × {X.shape[1]:,}"
+        row = build_speed_up_row(label, *measure_times(*fits, round_count=3))
+        yield flag_unconverged(row, baseline)
 
 
 def measure_queries() -> Iterator[Row]:
@@ -100,7 +104,7 @@ def measure_queries() -> Iterator[Row]:
 
 
 def measure_rows() -> Iterator[Row]:
-    warnings.filterwarnings("ignore", module="sklearn")  # the baseline stops at 100 steps
+    warnings.filterwarnings("ignore", module="sklearn")  # a baseline that stops early is flagged
     with limit_scipy_threads():
         for part in (measure_images, measure_other_data, measure_queries):
             yield from part()

@@ -59,7 +59,9 @@ def measure_lbfgs(X: Any, y: Any) -> Iterator[Row]:
     reached, baselines = objective(own.coef_, own.intercept_), {}
     for solver in SOLVERS:  # each at the loosest tolerance that reaches the same objective
         for tol in (1e-3, 3e-4, 1e-4, 3e-5, 1e-5):
-            baseline = OneVsRestClassifier(LogisticRegression(solver=solver, tol=tol, max_iter=1000))
+            baseline = OneVsRestClassifier(
+                LogisticRegression(solver=solver, tol=tol, max_iter=1000)
+            )
             if baseline_objective(baseline.fit(X, y)) <= reached * 1.001:
                 baselines[solver] = baseline
                 break

@@ -99,7 +99,8 @@ class APRanker(BaseAPRanker):
     Parameters
     ----------
     alpha : float or "scale"
-        The strength of the regularisation. "scale" adapts it to the spread and the size of X.
+        The strength of the regularisation. "scale" adapts it to the spread and the size of X
+        and, on text, to the noise of the labels.
     loss : "hinge", "smooth" or "ramp"
         The structured hinge is convex, and its optimum is certified by `gap_`. The others
         warm-start from it: "smooth" is 1 − AP, smoothed, and "ramp" a tighter bound on 1 − AP.

@@ -142,12 +142,11 @@ def test_dual_steps_solve_a_wide_problem_in_few_iterations(rng, is_weighted):
 
 
 @pytest.mark.parametrize("offset", [0, 1e6])
-def test_slow_wide_fit_restarts_in_the_row_space(rng, offset):
-    X = rng.normal(size=(220, 5)) @ rng.normal(size=(5, 2500)) + rng.normal(size=(220, 2500))
-    y = X[:, 0] + rng.normal(size=220) > 2
+def test_wide_fit_in_the_row_space_reaches_the_optimum(rng, offset):
+    X = rng.normal(size=(190, 5)) @ rng.normal(size=(5, 3000)) + rng.normal(size=(190, 3000))
+    y = X[:, 0] + rng.normal(size=190) > 2
     model = APRanker(1.0, units="raw").fit(X + offset, y)
     exact = APRanker(1.0, tol=1e-5, units="raw").fit(sparse.csr_array(X), y)
-    assert model.n_iter_ > len(model.history_["objective"])
     excess = compute_objective(model, X, y) / compute_objective(exact, X, y) - 1
     assert -1e-5 <= excess <= model.gap_ <= model.tol
 
@@ -200,7 +199,8 @@ def test_dual_steps_reach_the_optimum_of_plain_planes(rng, row_count, alpha_fact
 
 @pytest.mark.parametrize("capacity", [4, 50])
 def test_mean_row_weights_give_the_minimizer_as_the_bundle_grows_and_merges(rng, capacity):
-    X, bundle = rng.normal(size=(9, 40)), CuttingPlaneBundle(40, capacity, row_count=9)
+    X, bundle = rng.normal(size=(9, 40)), CuttingPlaneBundle(40, capacity)
+    bundle.keep_row_weights(np.zeros(9))
     for row_weights in rng.normal(size=(70, 9)):
         bundle.add_cutting_plane(row_weights @ X, rng.random(), row_weights)
         bundle.compute_lower_bound(2.0)

@@ -27,7 +27,9 @@ def add_extensions(
         outcome.data, outcome.labels, outcome.pair, outcome.step, outcome.max_iter
     )
     if in_background:
-        executor = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_ignore_sigint, env=_ONE_THREAD)
+        executor = ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS, initializer=_ignore_sigint, env=_ONE_THREAD
+        )
         try:
             future = executor.submit(_run_extensions, empty, seed, track_silently)
             yield
