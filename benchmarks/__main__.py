@@ -13,6 +13,7 @@ GROUPS = (
     "inference",
     "speed",
     "shapes",
+    "text",
     "features",
     "quality",
     "scaling",

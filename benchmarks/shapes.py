@@ -15,6 +15,7 @@ from benchmarks.data import load_tables
 from benchmarks.measure import (
     Row,
     build_speed_up_row,
+    flag_unconverged,
     limit_scipy_threads,
     measure_times,
 )

@@ -21,6 +21,7 @@ MODULES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_examples_in_the_manual(page, backend):
     """A page's examples build on each other, and hold their own assertions."""

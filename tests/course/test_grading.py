@@ -17,6 +17,7 @@ from tp_ranking.exercise.key import KEYS
 CORRECT_CODE = CORRECT["fast"]
 
 
+@pytest.mark.slow
 def test_submissions_in_every_format(directory):
     with_helper = replace_all(CORRECT["loops"], "total = 0", "from tools import total")
     submissions = {

@@ -67,6 +67,7 @@ def test_the_language_follows_the_locale(tmp_path, settings, word):
     assert f'"""{word} reject' in (tmp_path / "tme8.py").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_exercise_directory_records_its_language(tmp_path):
     assert run_exercise(LAB, "start", tmp_path, "--lang", "fr") == 0
     (tmp_path / "ranking.py").write_text(
@@ -121,6 +122,7 @@ def edition(tmp_path_factory):
     return directory / "site"
 
 
+@pytest.mark.slow
 def test_the_edition_holds_no_solution_and_no_answer(edition):
     files = [
         path for path in edition.rglob("*") if path.is_file() and "__pycache__" not in path.parts
@@ -137,6 +139,7 @@ def test_the_edition_holds_no_solution_and_no_answer(edition):
         assert b"cloudpickle" not in path.read_bytes() and b"reference" not in path.read_bytes()
 
 
+@pytest.mark.slow
 def test_the_leak_detectors_find_the_solutions_of_the_full_package():
     assert len(find_solution_sources(ROOT)) == len(SOLUTIONS)
     solved_tasks = {task for _function, task in find_solving_functions(ROOT)}
@@ -144,6 +147,7 @@ def test_the_leak_detectors_find_the_solutions_of_the_full_package():
     assert solved_tasks >= scored_tasks - {"generate"}
 
 
+@pytest.mark.slow
 def test_the_edition_requires_exactly_what_it_imports(edition):
     (metadata,) = importlib.metadata.distributions(path=[str(edition)])
     required = {Requirement(line).name for line in metadata.requires}
@@ -212,6 +216,7 @@ def test_the_edition_gives_the_same_verdicts_and_hints(edition, tmp_path):
     assert check_answers(answers, edition, tmp_path) == check_answers(answers, ROOT, tmp_path)
 
 
+@pytest.mark.slow
 def test_no_file_of_the_edition_passes_a_task(edition, tmp_path):
     answers = [
         (lab.package, tasks, text)

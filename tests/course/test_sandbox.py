@@ -58,6 +58,7 @@ def test_submission_cannot_access_files_network_or_environment(directory, confin
         )
 
 
+@pytest.mark.slow
 def test_resource_limits_and_forged_replies_fail_one_task(directory, confined):
     attempts = {
         "loop": "while True: pass",

@@ -156,7 +156,7 @@ def test_large_nullable_query_ids_stay_distinct(problem):
 def test_stopping_early_warns(problem):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert APRanker(1e-3, max_iter=2).fit(*problem).gap_ > 1e-3
-    with pytest.warns(ConvergenceWarning, match="precision"):
+    with pytest.warns(ConvergenceWarning, match="rounding error"):
         APRanker(tol=1e-9).fit(problem[0].astype("float32"), problem[1])
 
 

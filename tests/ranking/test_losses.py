@@ -104,6 +104,7 @@ def test_misuse_is_refused(loss):
 
 
 @pytest.mark.parametrize("shape", [(250, 3), (25, 10, 3)])
+@pytest.mark.slow
 def test_trains_compiled_and_reloads(keras, loss, rng, tmp_path, shape):
     keras.utils.set_random_seed(0)
     X = rng.normal(size=shape).astype("float32")

@@ -167,7 +167,7 @@ def test_grid_is_extended_when_an_end_is_best(rng):
     shared, signal = rng.normal(size=(2, 400))
     X = np.c_[shared, shared + signal / 300]
     search = APRankerCV(loss="hinge").fit(X, signal > 1)
-    assert len(search.alphas_) > 9 and search.score(X, signal > 1) > 0.95
+    assert len(search.alphas_) > search.alphas and search.score(X, signal > 1) > 0.95
 
 
 def test_held_out_scores_follow_one_rule(table):

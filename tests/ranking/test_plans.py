@@ -113,10 +113,9 @@ def test_the_default_alpha_matches_logistic_regression_on_noisy_text(rng):
 def test_the_alpha_of_text_follows_its_noise_and_not_its_format(rng):
     X, counts = draw_text(rng, 1500), rng.integers(1, 3, size=1500)
     y, rows = draw_labels(rng, X), np.arange(1500).repeat(counts)
-    alpha = APRanker().fit(X, y).alpha_
-    marked = sparse.hstack([X, sparse.csr_array(rng.poisson(0.01 + 0.4 * y[:, None], (1500, 60)))])
-    assert APRanker().fit(marked, y).alpha_ < alpha / 5
-    assert APRanker().fit(X.toarray(), y).alpha_ == pytest.approx(alpha, rel=0.02)
+    clean, noisy = (APRanker().fit(X, labels).alpha_ for labels in (y, rng.permutation(y)))
+    assert noisy > 5 * clean
+    assert APRanker().fit(X.toarray(), y).alpha_ == pytest.approx(clean, rel=0.02)
     weighted = APRanker().fit(X, y, sample_weight=counts)
     assert weighted.alpha_ == pytest.approx(APRanker().fit(X[rows], y[rows]).alpha_, rel=0.02)
 

@@ -37,6 +37,7 @@ def test_the_default_run(backend, tmp_path):
     assert page.count("<figcaption>") == len(list(out.glob("*.png"))) >= 9
 
 
+@pytest.mark.slow
 def test_same_seed_same_numbers(backend, small_data, tmp_path):
     arguments = ("--data", small_data, "--backend", backend, "--seed", 3)
     assert run_and_read_results(main, tmp_path / "a", *arguments) == run_and_read_results(
@@ -61,6 +62,7 @@ def test_the_networks(keras, tmp_path):
     assert models["cnn_ap"]["test_ap"] >= 0.95 and models["cnn_entropy"]["test_ap"] >= 0.9
 
 
+@pytest.mark.slow
 def test_correct_solution_reproduces_the_package_results(small_data, tmp_path):
     (tmp_path / "ranking.py").write_text(CORRECT["loops"])
     arguments = (main, tmp_path, "--data", small_data, "--epochs", 5, *NUMPY)

@@ -135,6 +135,7 @@ def test_float16_reproduces_the_original_lab_accuracy(usps):
     assert count_correct(HalfPrecisionGaussian(usps.x_train, usps.y_train), usps)[1] == 1571
 
 
+@pytest.mark.slow
 def test_backends_agree_on_usps(usps, keras):
     a, b = (
         LogisticClassifier("ascent", backend=n).fit(usps.x_train, usps.y_train)

@@ -156,6 +156,7 @@ def check_all_tasks(code, seeds=(0,)):
 
 
 @pytest.mark.parametrize("code", [VECTORISED, LOOPS], ids=["vectorised", "loops"])
+@pytest.mark.slow
 def test_correct_answers_pass(code):
     assert [r.details for r in check_all_tasks(code, range(8)) if not r.passed] == []
 

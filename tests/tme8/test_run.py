@@ -74,6 +74,7 @@ def test_single_image_and_unseen_classes(small_data, tmp_path, capsys):
     assert get_accuracies(results)["logistic_converged"] == 43 / 45
 
 
+@pytest.mark.slow
 def test_a_diverging_step_is_named(small_data, tmp_path, capsys, backend):
     arrays = dict(np.load(small_data))
     np.savez(small_data, **{**arrays, "y_train": np.sort(arrays["y_train"])})
@@ -84,6 +85,7 @@ def test_a_diverging_step_is_named(small_data, tmp_path, capsys, backend):
     assert all(np.isfinite(curve).all() for curve in results["likelihoods"].values())
 
 
+@pytest.mark.slow
 def test_correct_solution_reproduces_the_package_results(small_data, tmp_path):
     (tmp_path / "tme8.py").write_text(VECTORISED)
     arguments = (main, tmp_path, "--data", small_data, *NUMPY)

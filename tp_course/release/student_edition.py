@@ -20,7 +20,7 @@ from tp_course.release.wheel_builder import build_wheel, read_package_files, rea
 from tp_course.start import build_exercise_files
 
 # The student edition imports none of these.
-_EXCLUDED_REQUIREMENTS = ("openpyxl", "scipy", "wheel")
+_EXCLUDED_REQUIREMENTS = ("joblib", "openpyxl", "scipy", "wheel")
 _INSTALL_COMMANDS = """```sh
 python3 -m venv .venv
 . .venv/bin/activate

@@ -167,7 +167,7 @@ class WorkerClient:
         if isinstance(self._answer, Source):
             self._load_source(process, self._answer)
         else:
-            paths = [str(Path(path).resolve()) for path in (*sys.path, self.session_directory)]
+            paths = [str(Path(path).resolve()) for path in [*sys.path, str(self.session_directory)]]
             request = messages.LoadSessionRequest(_pickle_session(self._answer), paths)
             self.send_request(request, object)
         process.set_time_budget(_IMPORT_TIMEOUT_SECONDS)

@@ -35,7 +35,7 @@ class Editor:
 
     def __init__(self, programs: list[Program]) -> None:
         self._definitions = {
-            (step.location, min(n.lineno for n in (node, *node.decorator_list))): node
+            (step.location, (node.decorator_list or [node])[0].lineno): node
             for program in programs
             for step in program.steps
             for node in ast.walk(step.statement)
@@ -66,7 +66,7 @@ class Editor:
         if code.co_filename not in self._filenames:
             return sys.monitoring.DISABLE
         if len(offsets) == 1 and (definition := self._find_definition(code)) in self._functions:
-            self._executed[definition] = None  # type: ignore[index]
+            self._executed[definition] = None
         if time.thread_time() > self._deadline:
             raise CallTimeoutError
         return None

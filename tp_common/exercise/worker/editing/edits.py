@@ -121,7 +121,7 @@ def _list_variables(function: ast.FunctionDef) -> dict[str, ast.expr]:
 
 def _iter_repeated_edits(changes: list[Change]) -> Iterator[Edit]:
     """Yield each change that fits several expressions, at all of them and at those of each line."""
-    groups = defaultdict(list)
+    groups: dict[tuple[object, ...], list[Change]] = defaultdict(list)
     for change in changes:
         identity = _describe_change(change)
         groups[identity, change.function].append(change)
@@ -142,7 +142,7 @@ def _describe_change(change: Change) -> tuple[str, str]:
 
 def _iter_statement_edits(function: ast.FunctionDef) -> Iterator[Edit]:
     for parent, field in product(ast.walk(function), _BLOCK_FIELDS):
-        block = getattr(parent, field, None)
+        block: Any = getattr(parent, field, [])
         for index, statement in enumerate(block) if isinstance(block, list) else ():
             change = partial(Change, function, vars(parent), field)
             before, after = block[:index], block[index + 1 :]
@@ -156,7 +156,7 @@ def _iter_statement_edits(function: ast.FunctionDef) -> Iterator[Edit]:
                 yield (change(new_block, marked),)
 
 
-def _iter_statement_variants(statement: Any) -> Iterator[list[ast.stmt]]:
+def _iter_statement_variants(statement: Any) -> Iterator[list[Any]]:
     """Yield the statements that may replace `statement`."""
     yield [ast.Pass()]
     match statement:

@@ -86,8 +86,8 @@ def iter_variants(node: Any) -> Iterator[ast.AST]:
             yield value
         case ast.Slice():
             for field in node._fields:
-                for value in (None, ast.Constant(1), ast.Constant(-1)):
-                    yield replace_fields(node, **{field: value})
+                for bound in (None, ast.Constant(1), ast.Constant(-1)):
+                    yield replace_fields(node, **{field: bound})
             yield ast.Slice(node.upper, node.lower, node.step)
         case ast.Tuple(elements) | ast.List(elements):
             yield from (replace_fields(node, elts=other) for other in iter_swapped(elements))
