@@ -115,9 +115,10 @@ def test_the_alpha_of_text_follows_its_noise_and_not_its_format(rng):
     y, rows = draw_labels(rng, X), np.arange(1500).repeat(counts)
     clean, noisy = (APRanker().fit(X, labels).alpha_ for labels in (y, rng.permutation(y)))
     assert noisy > 5 * clean
-    assert APRanker().fit(X.toarray(), y).alpha_ == pytest.approx(clean, rel=0.02)
+    csr, dense = (APRanker(units="raw").fit(data, y).alpha_ for data in (X, X.toarray()))
+    assert csr == pytest.approx(dense)
     weighted = APRanker().fit(X, y, sample_weight=counts)
-    assert weighted.alpha_ == pytest.approx(APRanker().fit(X[rows], y[rows]).alpha_, rel=0.02)
+    assert weighted.alpha_ == pytest.approx(APRanker().fit(X[rows], y[rows]).alpha_)
 
 
 def test_each_row_is_sampled_in_proportion_to_its_weight(rng):

@@ -35,7 +35,7 @@ class Editor:
 
     def __init__(self, programs: list[Program]) -> None:
         self._definitions = {
-            (step.location, (node.decorator_list or [node])[0].lineno): node
+            (step.location, min([node.lineno, *(d.lineno for d in node.decorator_list)])): node
             for program in programs
             for step in program.steps
             for node in ast.walk(step.statement)
