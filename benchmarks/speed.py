@@ -48,7 +48,9 @@ def measure_classes(name: str, X: Any, labels: Any, loss: str = "hinge") -> Row:
     ratios = baseline / own
     detail += f"; the worst class {ratios.min():.1f}×"
     if unconverged_count:
-        detail += f"; **the baseline did not converge** on {unconverged_count} classes"
+        detail += (
+            f"; **the baseline did not converge** on {unconverged_count} of {len(times)} classes"
+        )
     return Row(name, np.median(ratios), detail)
 
 
