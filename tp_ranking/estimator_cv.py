@@ -21,6 +21,7 @@ _MAX_ALPHA_RATIO, _MIN_ALPHA_RATIO = 1000.0, 0.1  # the initial grid, relative t
 _AUTO_LOSSES = ("hinge", "smooth")
 _FOLD_TOL_FACTOR = 30.0  # a less precise solution ranks held-out rows as well
 _MAX_GRID_EXTENSIONS = 8  # beyond this many extra values, alpha has no effect
+_MIN_EXTENSION_RATIO = 10**-0.5  # of successive alphas; a needlessly small one is slow to fit
 _MIN_EXTENSION_GAIN = 1e-3  # in held-out MAP
 
 
@@ -213,7 +214,8 @@ class _GridSearch:
             end, neighbour = (0, 1) if means.argmax() == 0 else (-1, -2)
             if means[end] < means.max() or means[end] <= means[neighbour] + _MIN_EXTENSION_GAIN:
                 return
-            self.evaluate({loss: [alphas[end] ** 2 / alphas[neighbour]]}, resume=end == -1)
+            ratio = max(alphas[end] / alphas[neighbour], _MIN_EXTENSION_RATIO)
+            self.evaluate({loss: [alphas[end] * ratio]}, resume=end == -1)
 
     def get_scores(self, loss: str) -> tuple[FloatArray, FloatArray]:
         """Return the alphas in descending order, and their scores, shape (alphas, folds)."""
