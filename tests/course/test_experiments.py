@@ -23,9 +23,9 @@ def run_lesson(lab, monkeypatch):
     """Return the completed script's variables, and the numbers that it prints, by name."""
     monkeypatch.setitem(sys.modules, "tensorflow", None)
     variables, printed = {"__name__": "__main__"}, {}
-    script = fill_stubs(lesson.render_script(lab), lab.stem, STEP_ANSWERS[lab.stem])
+    script = fill_stubs(lesson.render_script(lab), lab.stem)
     with redirect_stdout(output := StringIO()):
-        exec(fill_stubs(script, lab.stem), variables)
+        exec(fill_stubs(script, lab.stem, STEP_ANSWERS[lab.stem]), variables)
     plt.close("all")
     for name, number in re.findall(r"([\w.()]+) = (-?[\d.e+-]+)", output.getvalue()):
         printed.setdefault(name, []).append(float(number))

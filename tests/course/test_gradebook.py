@@ -83,7 +83,7 @@ def test_another_lab_is_refused(graded, tmp_path, capsys):
 def test_identical_submissions_are_marked_once(graded, workbook, capsys):
     sheet = openpyxl.load_workbook(workbook)["Question 1"]
     assert "overshoot" in sheet["A2"].value and sheet.data_validations.count == 1
-    assert [(c.value, c.data_type) for c in sheet[4][1:3]] == [("a\ntwin", "s"), ("=1+1", "s")]
+    assert [(c.value, c.data_type) for c in sheet[4][1:3]] == [("a\nduplicate", "s"), ("=1+1", "s")]
     set_entry(workbook, "Question 1", "a", "points", 3)
     assert grade_and_read_marks(graded) == {"a": 19, "b": 14, "duplicate": 19}
     assert "Changed: duplicate: from 16 to 19 (your entries: question_1)" in capsys.readouterr().out
