@@ -43,9 +43,11 @@ class Solver:
 
     def compute_default_alpha(self, loss: str = "hinge") -> float:
         """Return the hinge's default alpha, or a smaller one for the other losses."""
-        sizes = (self._queries.P + self._queries.N) / self.design.training_set.repeats_per_sample
         alpha = self._hinge_alpha
         if loss == "ramp":
+            sizes = (
+                self._queries.P + self._queries.N
+            ) / self.design.training_set.repeats_per_sample
             factor = (_RAMP_ROWS / sizes[self._queries.is_usable].sum()) ** 2
             return alpha * float(np.clip(factor, _MIN_RAMP_ALPHA_FACTOR, 1))
         return alpha * _SMOOTH_ALPHA_FACTOR if loss == "smooth" else alpha
